@@ -1,0 +1,206 @@
+"""Episodes on top of a core: input checks, unavailable actions, the time limit and snapshots.
+
+Every view is a thin shell around one `Batch`; the single environment is a batch of one.
+"""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numba import njit
+
+from ptmc_envs import schema
+from ptmc_envs.core import Core, Info
+from ptmc_envs.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource, load_core
+from ptmc_envs.schema import InputError
+from ptmc_envs.tacit.prior import Prior, resolve_prior
+from ptmc_envs.tacit.variants import VARIANTS
+
+MAX_ENVS = 65_536
+KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode"]
+
+
+@njit(cache=True)
+def _replace_unavailable(
+    actions: np.ndarray, mask: np.ndarray, ended: np.ndarray, idle: int, counts: np.ndarray
+) -> None:
+    for b in range(actions.shape[0]):
+        if ended[b]:
+            continue
+        for i in range(actions.shape[1]):
+            if not mask[b, i, actions[b, i]]:
+                actions[b, i] = idle if mask[b, i, idle] else np.argmax(mask[b, i])
+                counts[b] += 1
+
+
+@njit(cache=True)
+def _count_step(
+    terminated: np.ndarray, limit: int, steps: np.ndarray, ended: np.ndarray, timed_out: np.ndarray
+) -> None:
+    for b in range(len(steps)):
+        if not ended[b]:
+            steps[b] += 1
+            timed_out[b] = steps[b] >= limit and not terminated[b]
+            ended[b] = timed_out[b] or terminated[b]
+
+
+class Batch:
+    def __init__(
+        self,
+        num_envs: int,
+        *,
+        builtin: str = "",
+        scenario: ScenarioSource | None = None,
+        variant: str | None = None,
+        prior: Prior | str | None = None,
+        episode_limit: int | None = None,
+        strict: bool = False,
+        **fields: Any,
+    ) -> None:
+        self.num_envs = schema.check("num_envs", num_envs, int, 1, MAX_ENVS)
+        self.strict = schema.check("strict", strict, bool)
+        if variant is not None and variant not in VARIANTS:
+            raise schema.unknown("variant", variant, VARIANTS)
+        own = VARIANTS[variant].keywords if variant else ()
+        settings = {name: fields.pop(name) for name in own if name in fields}
+        source = MAPS / builtin if scenario is None else scenario
+        self.core: Core = load_core(source, fields, self.num_envs, [*KEYWORDS, *own])
+        if prior is not None:
+            self.core.prior = resolve_prior(prior)
+        self.task = self.core.task
+        self.episode_limit = self.task.episode_limit
+        self.variants: tuple[str, ...] = ()
+
+        self.seeded = np.zeros(self.num_envs, bool)
+        self.steps = np.zeros(self.num_envs, np.int64)
+        self.unavailable = np.zeros(self.num_envs, np.int64)
+        self.won = np.zeros(self.num_envs, bool)
+        self.timed_out = np.zeros(self.num_envs, bool)
+        self.ended = np.zeros(self.num_envs, bool)
+        self.mask = np.zeros((self.num_envs, self.task.n_agents, self.task.n_actions), np.int8)
+        self.started = False
+
+        if variant:
+            self.add_variant(variant, **settings)
+        if episode_limit is not None:
+            self.set_episode_limit(episode_limit)
+
+    def add_variant(self, name: str, **settings: Any) -> None:
+        variant = VARIANTS[name](self.core, **settings)
+        self.core = variant
+        self.variants += (name,)
+        self.set_episode_limit(variant.episode_limit or self.episode_limit)
+        self.started = False
+
+    def set_episode_limit(self, limit: int) -> None:
+        self.episode_limit = schema.check("episode_limit", limit, int, 1, MAX_EPISODE_LIMIT)
+
+    def require_started(self) -> None:
+        if not self.started:
+            raise ResetNeeded("call reset() first")
+
+    def reset(
+        self, where: np.ndarray, seeds: Sequence[int | None], options: Mapping[str, Any] | None
+    ) -> tuple[np.ndarray, Info]:
+        """The user's reset. An environment whose seed is None continues its stream."""
+        if not where.all():
+            self.require_started()
+        placements = self._placements(options or {})
+        seeds = [seed if seed is None else schema.check("seed", seed, int) for seed in seeds]
+        for index in np.flatnonzero(where).tolist():
+            if seeds[index] is not None or not self.seeded[index]:
+                self.core.seed(index, seeds[index])
+        self.seeded |= where
+        self.restart(where, placements)
+        self.started = True
+        return self.observe()
+
+    def restart(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        self.core.reset(where, placements)
+        for counter in (self.steps, self.unavailable, self.won, self.timed_out, self.ended):
+            counter[where] = 0
+
+    def _placements(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        # Libraries pass options of their own, so only a near miss counts as a mistake.
+        kinds = self.core.placeable
+        for key in options:
+            if key not in kinds and difflib.get_close_matches(str(key), kinds, cutoff=0.75):
+                raise schema.unknown("reset option", key, kinds)
+        return {kind: options[kind] for kind in kinds if kind in options}
+
+    def check_actions(self, actions: Any, shape: tuple[int, ...]) -> np.ndarray:
+        """A private [B, N] int64 copy of `actions`, which the user gives in `shape`."""
+        self.require_started()
+        try:
+            given = np.asarray(actions)
+        except ValueError:
+            raise InputError(f"actions must have shape {shape}, not rows of unequal length") from None
+        if given.dtype.kind not in "iu":
+            kind = type(actions).__name__ if given.dtype.kind == "O" else given.dtype
+            raise InputError(f"actions must be integers of shape {shape}, not {kind}")
+        if given.shape != shape:
+            raise InputError(f"actions must have shape {shape}, one for each agent, not {given.shape}")
+        checked = given.astype(np.int64, order="C").reshape(self.num_envs, -1)
+        unsigned = checked.view(np.uint64)  # a negative action becomes a huge one
+        if unsigned.max() >= self.task.n_actions:
+            b, i = np.argwhere(unsigned >= self.task.n_actions)[0]
+            last = self.task.n_actions - 1
+            raise InputError(f"action {checked[b, i]} of {self._name(b, i)} is outside 0 to {last}")
+        if self.strict:
+            self._refuse_unavailable(checked)
+        return checked
+
+    def _refuse_unavailable(self, actions: np.ndarray) -> None:
+        available = np.take_along_axis(self.mask, actions[..., None], -1)[..., 0]
+        for b, i in np.argwhere((available == 0) & ~self.ended[:, None]):
+            action, allowed = actions[b, i], np.flatnonzero(self.mask[b, i]).tolist()
+            raise InputError(
+                f"action {action} ({self.task.actions[action]}) is not available to {self._name(b, i)}; "
+                f"allowed: {allowed}"
+            )
+
+    def _name(self, env: int, agent: int) -> str:
+        return f"agent {agent}" + (f" in environment {env}" if self.num_envs > 1 else "")
+
+    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Step every episode that has not ended, with checked actions. Returns reward and terminated."""
+        _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
+        reward, terminated, won = self.core.step(actions, ~self.ended)
+        self.won |= won
+        _count_step(terminated, self.episode_limit, self.steps, self.ended, self.timed_out)
+        return reward, terminated
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        obs, info = self.core.observe()
+        self.mask[...] = info["action_mask"]
+        info["battle_won"] = self.won.copy()
+        info["episode_limit"] = self.timed_out.copy()
+        info["unavailable_actions"] = self.unavailable.copy()
+        return obs, info
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        own = ("steps", "unavailable", "won", "timed_out", "ended", "mask")
+        return {f"episode_{name}": getattr(self, name) for name in own} | self.core.arrays()
+
+    def _fingerprint(self) -> np.ndarray:
+        text = json.dumps([self.task.scenario, self.variants, self.num_envs], sort_keys=True)
+        return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8).copy()
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        self.require_started()
+        return {name: array.copy() for name, array in self._arrays().items()} | {"task": self._fingerprint()}
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        if "task" not in snapshot or not np.array_equal(snapshot["task"], self._fingerprint()):
+            raise InputError("the snapshot is of another scenario, variant or number of environments")
+        live = self._arrays()
+        for name, array in live.items():
+            if name not in snapshot or np.shape(snapshot[name]) != array.shape:
+                raise InputError(f"the snapshot's '{name}' is missing or has the wrong shape")
+        for name, array in live.items():
+            array[...] = snapshot[name]
+        self.seeded[:] = self.started = True

@@ -1,0 +1,67 @@
+"""The one table of task families, ids and versions."""
+
+from dataclasses import dataclass
+
+import gymnasium
+import pettingzoo
+
+from ptmc_envs.schema import unknown
+
+# A scenario file's `family`, and the core that plays it. Its `scenario_type` lists the fields.
+FAMILIES = {
+    "predator_prey": "ptmc_envs.predator_prey.core:PredatorPrey",
+}
+
+VARIANTS = ("Masked", "Counterfactual", "Tacit", "Shaped")
+
+
+@dataclass(frozen=True)
+class Task:
+    """A registered scenario. A change to its rules or random draws is a new row with the next version."""
+
+    name: str
+    file: str  # under maps/
+    version: int = 0
+
+
+_PREDATOR_PREY = [
+    *(f"10v{prey}{grid}" for prey in ("5", "7s3h", "10s5h", "15s5h") for grid in ("", "-20x20")),
+    "5v4s3h-6x6",
+    "10v5-Miscapture",
+]
+
+TASKS = [
+    *(Task(f"PredatorPrey-{name}", f"predator_prey/{name}.toml") for name in _PREDATOR_PREY),
+]
+
+IDS: dict[str, tuple[Task, str | None]] = {
+    f"ptmc/{task.name}{f'-{variant}' if variant else ''}-v{task.version}": (task, variant)
+    for task in TASKS
+    for variant in (None, *VARIANTS)
+}
+
+ENTRY_POINT = "ptmc_envs.views.single:TeamEnv"
+VECTOR_ENTRY_POINT = "ptmc_envs.views.vector:TeamVectorEnv"
+PARALLEL_ENTRY_POINT = "ptmc_envs.views.parallel:TeamParallelEnv"
+
+
+def env_ids() -> list[str]:
+    """Every registered id, variants included."""
+    return list(IDS)
+
+
+def keywords(env_id: str) -> dict[str, str | None]:
+    """What an id passes to a view."""
+    env_id = env_id.removeprefix("ptmc_envs:")
+    if env_id not in IDS:
+        raise unknown("environment", env_id, IDS)
+    task, variant = IDS[env_id]
+    return {"builtin": task.file, "variant": variant}
+
+
+def register_all() -> None:
+    for env_id in IDS:
+        gymnasium.register(
+            env_id, ENTRY_POINT, vector_entry_point=VECTOR_ENTRY_POINT, kwargs=keywords(env_id)
+        )
+        pettingzoo.register("parallel", env_id, PARALLEL_ENTRY_POINT, kwargs=keywords(env_id))

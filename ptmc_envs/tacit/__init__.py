@@ -1,0 +1,1 @@
+"""Priors and the variants built on them."""

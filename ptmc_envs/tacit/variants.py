@@ -1,0 +1,204 @@
+"""The four variants. Each wraps any core, and uses only what the task's spec and prior declare."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from ptmc_envs import schema
+from ptmc_envs.core import Core, Info, Outcome
+from ptmc_envs.schema import InputError
+from ptmc_envs.tacit.prior import Fields, Prior, resolve_prior
+
+
+class Variant(Core):
+    """A core that passes everything on to another."""
+
+    keywords: tuple[str, ...] = ()  # settings that its ids accept
+    episode_limit: int | None = None  # replaces the task's
+
+    def __init__(self, inner: Core) -> None:
+        self.inner = inner
+        self.task, self.num_envs = inner.task, inner.num_envs
+        self.prior, self.placeable = inner.prior, inner.placeable
+        self.kept: dict[str, np.ndarray] = {}  # what the variant remembers between calls
+
+    def seed(self, index: int, seed: int | None) -> None:
+        self.inner.seed(index, seed)
+
+    def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        self.inner.reset(where, placements)
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        return self.inner.step(actions, active)
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        return self.inner.observe()
+
+    def state(self) -> np.ndarray:
+        return self.inner.state()
+
+    def fields(self) -> Fields:
+        return self.inner.fields()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        inner = self.inner.arrays()
+        # The count keeps the names of stacked variants apart.
+        return inner | {f"variant{len(inner)}_{name}": array for name, array in self.kept.items()}
+
+    def draw(self, index: int) -> np.ndarray:
+        return self.inner.draw(index)
+
+    def describe(self, index: int) -> str:
+        return self.inner.describe(index)
+
+    def drop_opponents(self) -> None:
+        self.inner.drop_opponents()
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+class MaskedCore(Variant):
+    """Eq. 4-5: opponent features are zero and opponent actions unavailable."""
+
+    def __init__(self, inner: Core) -> None:
+        super().__init__(inner)
+        edges = np.flatnonzero(np.diff(self.task.opponent_features, prepend=False, append=False))
+        self._hidden = [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        obs, info = self.inner.observe()
+        for features in self._hidden:
+            obs[..., features] = 0
+        info["action_mask"] &= ~info["opponent_actions"]
+        return obs, info
+
+
+class CounterfactualCore(Variant):
+    """Row i of `counterfactual_states` is the state before the step with agent i's entries from after it."""
+
+    def __init__(self, inner: Core) -> None:
+        super().__init__(inner)
+        owner = self.task.state.per_feature("owner")
+        self._entries = np.flatnonzero(owner >= 0)
+        self._owners = owner[self._entries]
+        self.kept["before"] = np.zeros((self.num_envs, self.task.state.size), np.float32)
+
+    def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        self.inner.reset(where, placements)
+        self.kept["before"][where] = self.inner.state()[where]
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        self.kept["before"][...] = self.inner.state()
+        return self.inner.step(actions, active)
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        obs, info = self.inner.observe()
+        states = np.repeat(self.kept["before"][:, None], self.task.n_agents, axis=1)  # [B, N, state_dim]
+        states[:, self._owners, self._entries] = info["state"][:, self._entries]
+        info["counterfactual_states"] = states
+        return obs, info
+
+
+class Rewarded(Variant):
+    """A variant that pays according to a prior and keeps the true reward as `task_reward`."""
+
+    prior: Prior
+
+    def __init__(self, inner: Core, prior: Prior | str | None) -> None:
+        super().__init__(inner)
+        if prior is not None:
+            self.prior = resolve_prior(prior)
+        elif inner.prior is None:
+            raise InputError(f"{self.task.family} has no prior of its own; pass prior= (or --prior)")
+        self.kept["task_reward"] = np.zeros(self.num_envs)
+
+    def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        self.inner.reset(where, placements)
+        self.kept["task_reward"][where] = 0
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        before = self.inner.fields()
+        outcome = self.inner.step(actions, active)
+        self.kept["task_reward"][...] = outcome.reward
+        reward = self.pay(before, self.inner.fields(), outcome)
+        if not np.isfinite(reward).all():
+            raise InputError(f"prior {self.prior.name} gave a reward that is NaN or infinite")
+        return Outcome(np.where(active, reward, 0.0), outcome.terminated, outcome.won)
+
+    def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
+        """The team's reward for one step: [B]."""
+        raise NotImplementedError
+
+    def per_agent(self, values: np.ndarray) -> np.ndarray:
+        """`values` from the prior, which must be [B, N]."""
+        shape = (self.num_envs, self.task.n_agents)
+        if np.shape(values) != shape:
+            raise InputError(f"prior {self.prior.name} must give shape {shape}, not {np.shape(values)}")
+        return values
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        obs, info = self.inner.observe()
+        return obs, {name: array.copy() for name, array in self.kept.items()} | info
+
+
+class TacitCore(Rewarded):
+    """The pre-training task: masked, with no opponents, short, and paid by the prior alone."""
+
+    def __init__(self, inner: Core, prior: Prior | str | None = None) -> None:
+        super().__init__(MaskedCore(inner), prior)
+        self.drop_opponents()
+        self.episode_limit = self.prior.episode_limit
+        self.kept["tacit_reward"] = np.zeros((self.num_envs, self.task.n_agents))
+        self.kept["tacit_case"] = np.full((self.num_envs, self.task.n_agents), -1)
+
+    def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        super().reset(where, placements)
+        self.kept["tacit_reward"][where] = 0
+        self.kept["tacit_case"][where] = -1
+
+    def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
+        reward, case = self.prior(before, after)
+        self.kept["tacit_reward"][...] = self.per_agent(reward)
+        self.kept["tacit_case"][...] = self.per_agent(case)
+        return self.kept["tacit_reward"].sum(axis=1) / self.task.n_agents
+
+
+class ShapedCore(Rewarded):
+    """The prior as a bonus on top of the task's reward."""
+
+    keywords = ("shaping", "scale", "gamma")
+
+    def __init__(
+        self,
+        inner: Core,
+        prior: Prior | str | None = None,
+        shaping: str = "potential",
+        scale: float = 1.0,
+        gamma: float = 0.99,
+    ) -> None:
+        super().__init__(inner, prior)
+        self.shaping = schema.check("shaping", shaping, Literal["potential", "intrinsic"])
+        self.scale = schema.check("scale", scale, float)
+        self.gamma = schema.check("gamma", gamma, float, 0, 1)
+
+    def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
+        if self.shaping == "intrinsic":
+            bonus = self.per_agent(self.prior(before, after)[0]).mean(axis=1)
+        else:
+            bonus = self.gamma * self._potential(after) * ~outcome.terminated - self._potential(before)
+        return outcome.reward + self.scale * bonus
+
+    def _potential(self, fields: Fields) -> np.ndarray:
+        alive = fields["alive"]
+        distance = self.per_agent(self.prior.distance(fields))
+        return -(distance * alive).sum(axis=1) / np.maximum(alive.sum(axis=1), 1)
+
+
+VARIANTS: dict[str, type[Variant]] = {
+    "Masked": MaskedCore,
+    "Counterfactual": CounterfactualCore,
+    "Tacit": TacitCore,
+    "Shaped": ShapedCore,
+}

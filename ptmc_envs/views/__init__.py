@@ -1,0 +1,1 @@
+"""The interfaces that other libraries expect, each written once for all tasks."""

@@ -1,0 +1,135 @@
+"""What the views share: the methods on `env.unwrapped`, and rendering."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Box
+
+from ptmc_envs import schema
+from ptmc_envs.batch import Batch
+from ptmc_envs.core import Info
+from ptmc_envs.spec import Layout, TaskSpec
+from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.views.window import Window
+
+RENDER_MODES = ["rgb_array", "ansi", "human"]
+RENDER_FPS = 10
+
+
+def box(layout: Layout, *leading: int) -> Box:
+    shape = (*leading, layout.size)
+    low, high = (
+        np.broadcast_to(layout.per_feature(side).astype(np.float32), shape) for side in ("low", "high")
+    )
+    return Box(low, high, dtype=np.float32)
+
+
+class View:
+    def __init__(self, batch: Batch, render_mode: str | None) -> None:
+        if render_mode is not None and render_mode not in RENDER_MODES:
+            raise schema.unknown("render_mode", render_mode, RENDER_MODES)
+        self._batch = batch
+        self._window = Window()
+        self.render_mode = render_mode
+
+    @property
+    def task(self) -> TaskSpec:
+        return self._batch.task
+
+    @property
+    def n_agents(self) -> int:
+        return self.task.n_agents
+
+    @property
+    def prior(self) -> Prior | None:
+        return self._batch.core.prior
+
+    @property
+    def episode_limit(self) -> int:
+        return self._batch.episode_limit
+
+    @episode_limit.setter
+    def episode_limit(self, limit: int) -> None:
+        self._batch.set_episode_limit(limit)
+
+    def state(self) -> np.ndarray:
+        """The global state: [state_dim], or [B, state_dim] in the vector view."""
+        return self._present(self._batch.core.state())
+
+    def action_masks(self) -> np.ndarray:
+        """1 for each available action: [N, A] int8, or [B, N, A] in the vector view."""
+        return self._present(self._batch.mask.copy())
+
+    def positions(self) -> np.ndarray:
+        """Each agent's x and y: [N, 2], or [B, N, 2] in the vector view."""
+        return self._present(self._batch.core.fields()["positions"])
+
+    def _present(self, batched: np.ndarray) -> np.ndarray:
+        self._batch.require_started()
+        return batched
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """The episode and its random stream as plain arrays, which `numpy.savez` can store."""
+        return self._batch.snapshot()
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        """Continue from a snapshot of an environment with the same scenario and variant."""
+        self._batch.restore(snapshot)
+
+    def _frame(self, index: int) -> np.ndarray | str | None:
+        if self.render_mode is None:
+            return None
+        self._batch.require_started()
+        if self.render_mode == "ansi":
+            return self._batch.core.describe(index)
+        picture = self._batch.core.draw(index)
+        if self.render_mode == "rgb_array":
+            return picture
+        self._window.show(picture, RENDER_FPS)
+        return None
+
+    def _show_if_human(self) -> None:
+        if self.render_mode == "human":
+            self._frame(0)
+
+    def close(self) -> None:
+        self._window.close()
+        self._batch.core.close()
+
+
+class SingleView(View):
+    """A view of a batch of one. It never resets by itself."""
+
+    def __init__(self, render_mode: str | None, **kwargs: Any) -> None:
+        super().__init__(Batch(1, **kwargs), render_mode)
+        self.state_space = box(self.task.state)
+
+    def _present(self, batched: np.ndarray) -> np.ndarray:
+        return super()._present(batched)[0]
+
+    def _reset(
+        self, seed: int | None, options: Mapping[str, Any] | None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        return self._first(*self._batch.reset(np.ones(1, bool), [seed], options))
+
+    def _require_running(self) -> None:
+        self._batch.require_started()
+        if self._batch.ended[0]:
+            raise ResetNeeded("the episode has ended; call reset()")
+
+    def _step(self, actions: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        batch = self._batch
+        self._require_running()
+        reward, terminated = batch.advance(batch.check_actions(actions, (batch.task.n_agents,)))
+        obs, info = self._first(*batch.observe())
+        return obs, reward.item(), terminated.item(), info["episode_limit"], info
+
+    def _first(self, obs: np.ndarray, info: Info) -> tuple[np.ndarray, dict[str, Any]]:
+        self._show_if_human()
+        return obs[0], {key: value[0] if value.ndim > 1 else value.item() for key, value in info.items()}
+
+    def render(self, _mode: str | None = None) -> Any:
+        """A picture, a text or nothing, as `render_mode` says. RLlib passes a mode, which is ignored."""
+        return self._frame(0)

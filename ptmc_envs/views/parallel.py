@@ -1,0 +1,98 @@
+"""The PettingZoo parallel view."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+from ptmc_envs.schema import InputError
+from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
+
+# Info entries with a row for each agent, of which an agent gets its own. It gets the others whole.
+PER_AGENT = {
+    "action_mask",
+    "alive",
+    "opponent_actions",
+    "tacit_reward",
+    "tacit_case",
+    "counterfactual_states",
+}
+
+
+class TeamParallelEnv(SingleView, ParallelEnv):
+    """Agents `agent_0`, `agent_1`... all stay until the team's episode ends, dead or alive.
+
+    Each is paid the team's reward, or in the Tacit variant its own.
+    """
+
+    metadata = {  # noqa: RUF012
+        "name": "ptmc",
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": True,
+    }
+    max_cycles = SingleView.episode_limit  # PettingZoo's name for it
+
+    def __init__(self, render_mode: str | None = None, max_cycles: int | None = None, **kwargs: Any) -> None:
+        if max_cycles is not None:
+            kwargs.setdefault("episode_limit", max_cycles)
+        super().__init__(render_mode, **kwargs)
+        self.possible_agents = [f"agent_{i}" for i in range(self.n_agents)]
+        self.agents: list[str] = []
+        self.observation_spaces = {agent: box(self.task.obs) for agent in self.possible_agents}
+        self.action_spaces = {agent: Discrete(self.task.n_actions) for agent in self.possible_agents}
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, np.ndarray], dict[str, dict[str, Any]]]:
+        obs, info = self._reset(seed, options)
+        self._list_agents()
+        return self._by_agent(obs), self._infos(info)
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        self._require_running()
+        if not isinstance(actions, Mapping):
+            raise InputError(f"actions must be a dict by agent name, not {type(actions).__name__}")
+        if actions.keys() != self.action_spaces.keys():
+            missing = [agent for agent in self.possible_agents if agent not in actions]
+            extra = [agent for agent in actions if agent not in self.action_spaces]
+            raise InputError(f"every agent needs one action; missing: {missing}, unknown: {extra}")
+        obs, reward, terminated, truncated, info = self._step([actions[a] for a in self.possible_agents])
+        self._list_agents()
+        rewards = info["tacit_reward"].tolist() if "tacit_reward" in info else [reward] * self.n_agents
+        return (
+            self._by_agent(obs),
+            self._by_agent(rewards),
+            dict.fromkeys(self.possible_agents, terminated),
+            dict.fromkeys(self.possible_agents, truncated),
+            self._infos(info),
+        )
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        super().restore(snapshot)
+        self._list_agents()
+
+    def _list_agents(self) -> None:
+        self.agents = [] if self._batch.ended[0] else list(self.possible_agents)
+
+    def _by_agent(self, rows: Any) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, rows, strict=True))
+
+    def _infos(self, info: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        own = {
+            key: value.tolist() if value.ndim == 1 else value
+            for key, value in info.items()
+            if key in PER_AGENT
+        }
+        return {
+            agent: info | {key: rows[i] for key, rows in own.items()}
+            for i, agent in enumerate(self.possible_agents)
+        }

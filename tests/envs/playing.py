@@ -1,0 +1,92 @@
+"""Ways to play any id, for the contract suite.
+
+`python -m tests.envs.playing` stores the trajectories of ids that have none. It never replaces one.
+"""
+
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import ptmc_envs
+from ptmc_envs import registry
+
+TRAJECTORIES = Path(__file__).parent / "trajectories"
+
+
+def family_of(env_id):
+    return registry.IDS[env_id][0].file.split("/")[0]
+
+
+def variant_of(env_id):
+    return registry.IDS[env_id][1]
+
+
+def sample(mask, rng):
+    return np.argmax((rng.random(mask.shape) + 1) * mask, axis=-1)
+
+
+def play(env, steps, seed=0):
+    """The results of `steps` random available actions in a started env, resetting whenever it ends."""
+    rng, results = np.random.default_rng(seed), []
+    for _ in range(steps):
+        results.append(env.step(sample(env.unwrapped.action_masks(), rng)))
+        if results[-1][2] or results[-1][3]:
+            results.append(env.reset())
+    return results
+
+
+def hunt(env, rng):
+    """Every predator heads for the first prey, and catches when it can."""
+    game = env.unwrapped
+    size = np.array([game.task.scenario["width"], game.task.scenario["height"]]) - 1
+    prey = game.state().reshape(-1, 3)[game.n_agents :]
+    gap = prey[prey[:, 2].argmax(), :2] * size - game.positions()
+    gain = np.column_stack([gap, -gap, np.zeros(len(gap)), np.full(len(gap), 99)]).clip(-1, 99)
+    return np.argmax(
+        (gain.clip(max=1) + (gain == 99) * 9 + 2 + rng.random(gain.shape)) * game.action_masks(), -1
+    )
+
+
+# For each family whose episodes random play does not end, a player that does.
+FINISHERS = {"predator_prey": hunt}
+
+
+def finish(env, env_id, seed):
+    """One whole episode. Returns its steps' results."""
+    player = FINISHERS.get(family_of(env_id), lambda env, rng: sample(env.unwrapped.action_masks(), rng))
+    rng, results = np.random.default_rng(seed), []
+    env.reset(seed=seed)
+    while not results or not (results[-1][2] or results[-1][3]):
+        results.append(env.step(player(env, rng)))
+    return results
+
+
+def trajectory(env_id):
+    """Sums, weighted by place and time, of everything that a seeded run of 8 environments puts out."""
+    envs = gymnasium.make_vec(env_id, 8, episode_limit=40)
+    rng, sums = np.random.default_rng(0), {}
+    _, info = envs.reset(seed=2026)
+    for t in range(100):
+        obs, reward, terminated, truncated, info = envs.step(sample(info["action_mask"], rng))
+        outputs = {"obs": obs, "reward": reward, "terminated": terminated, "truncated": truncated} | info
+        for key, value in outputs.items():
+            if not key.startswith("_"):
+                weights = (np.arange(value.size) * 7 + t) % 101 + 1
+                sums[key] = sums.get(key, 0) + float(value.ravel().astype(np.float64) @ weights)
+    return {key: round(total, 3) for key, total in sums.items()}
+
+
+def stored_trajectories(family):
+    path = TRAJECTORIES / f"{family}.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+if __name__ == "__main__":
+    for env_id in ptmc_envs.env_ids():
+        stored = stored_trajectories(family_of(env_id))
+        if env_id not in stored:
+            stored[env_id] = trajectory(env_id)
+            lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(sums)}" for key, sums in stored.items())
+            (TRAJECTORIES / f"{family_of(env_id)}.json").write_text(f"{{\n{lines}\n}}\n")
