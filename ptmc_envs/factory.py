@@ -1,4 +1,4 @@
-"""Each view, made from an id or from the path of a scenario file."""
+"""Each view, made from an id or from the path of a scenario file, which ends in `.toml`."""
 
 import os
 import pkgutil
@@ -15,7 +15,7 @@ Source = str | os.PathLike[str]
 
 def _spec(env: Source) -> EnvSpec:
     name = os.fspath(env)
-    if isinstance(env, os.PathLike) or name.lower().endswith(".toml"):
+    if name.lower().endswith(".toml"):
         name, kwargs = "ptmc/Scenario", dict[str, str | None](scenario=name)
     else:
         name, kwargs = name.removeprefix("ptmc_envs:"), registry.keywords(name)

@@ -1,0 +1,1 @@
+"""One file for each algorithm. `ptmc_agents.registry` names them."""

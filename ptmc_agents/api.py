@@ -1,0 +1,163 @@
+"""The Python calls. The `ptmc` command is a thin layer over them."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import ptmc_envs
+from ptmc_agents import store
+from ptmc_agents.policy import Policy, mismatch, score
+from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.metrics import Row
+from ptmc_agents.runs.process import torch_threads
+from ptmc_agents.runs.run import Run
+from ptmc_agents.runs.shards import ReplayShards
+from ptmc_agents.tacit.pretraining import Pretraining, is_pretraining_setting
+from ptmc_agents.trainers.acting import Diverged
+from ptmc_envs import InputError, schema
+
+__all__ = ["Diverged", "Policy", "evaluate", "load", "pretrain", "resume", "train"]
+
+PathLike = str | os.PathLike[str]
+OnRow = Callable[[Row], None]
+STEPS = 500_000
+PRETRAIN_CAP = 1_000_000
+
+
+def train(
+    algo: str,
+    env: PathLike,
+    *,
+    out: PathLike,
+    steps: int = STEPS,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+    prior: str | None = None,
+    preset: str | None = None,
+    tacit: PathLike | None = None,
+    init: PathLike | None = None,
+    on_row: OnRow | None = None,
+    **settings: Any,
+) -> Path:
+    """Train `algo` on an id or a scenario file, in the new run folder `out`, which is returned.
+
+    `steps` is the whole budget in joint environment steps, pre-training included. `tacit` is a tacit
+    model to use in place of pre-training, and `init` a run whose actor to start from. `on_row` is called
+    with each row of metrics. Every other keyword is a setting, as listed by `ptmc train --help`.
+    """
+    config = RunConfig.create(algo, env, steps, seed, _with_prior(env_args, prior), settings, preset)
+    is_ptmc = config.learner_type.tacit is not None
+    if tacit is not None and not is_ptmc:
+        raise InputError(f"{algo} does not use a tacit model; choose a ptmc-* algorithm")
+    if init is not None and is_ptmc:
+        raise InputError(f"{algo} starts from its tacit model, so it cannot start from --init; use its base")
+    config = dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init))
+    folder = RunFolder(out)
+    folder.require_unused()
+    with torch_threads(config.settings["threads"]):
+        run = Run(config, folder)
+        with folder.locked():
+            folder.require_unused()
+            config.save(folder.config)
+            run.execute(on_row)
+    return folder.path
+
+
+def resume(run: PathLike, *, on_row: OnRow | None = None) -> Path:
+    """Continue a run from its checkpoint, exactly as if it had never stopped. A finished run is left as is."""
+    folder = RunFolder(run)
+    config = folder.read_config()
+    with folder.locked(), torch_threads(config.settings["threads"]):
+        # The first checkpoint comes before the first row, so rows without one mean that it was lost.
+        has_rows = folder.metrics.exists() and folder.metrics.stat().st_size > 0
+        checkpoint = (
+            store.load(folder.checkpoint, "checkpoint") if has_rows or folder.checkpoint.exists() else None
+        )
+        if checkpoint and checkpoint["steps"] == config.steps:
+            ReplayShards(folder.replay, "train", []).prune()
+        else:
+            Run(config, folder, checkpoint).execute(on_row)
+    return folder.path
+
+
+def pretrain(
+    algo: str,
+    env: PathLike,
+    *,
+    out: PathLike,
+    steps: int = PRETRAIN_CAP,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+    prior: str | None = None,
+    preset: str | None = None,
+    on_row: OnRow | None = None,
+    **settings: Any,
+) -> Path:
+    """Write to the new file `out` the tacit model that `train` would make with the same seed.
+
+    It stops at the prior's thresholds, or with a warning after `steps`.
+    """
+    env_args = _with_prior(env_args, prior)
+    config = RunConfig.create(algo, env, steps, seed, env_args, settings, preset, pretrain_only=True)
+    for name in settings:
+        if not is_pretraining_setting(name):
+            raise InputError(f"setting '{name}' has no effect on pre-training")
+    path = Path(out).expanduser()
+    if path.exists():
+        raise InputError(f"{path} already exists; choose another --out")
+    with torch_threads(config.settings["threads"]):
+        pretraining = Pretraining(config, config.steps)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        while not pretraining.done:
+            rollout, metrics = pretraining.collector.collect(config.steps - pretraining.learner.steps)
+            metrics |= pretraining.learner.update(rollout) | pretraining.check()
+            if on_row:
+                on_row({"phase": "pretrain", "steps": pretraining.learner.steps, **metrics})
+    pretraining.finish().save(path)
+    return path
+
+
+def load(run: PathLike) -> Policy:
+    """The policy of a run's latest evaluation."""
+    return RunFolder(run).latest_actor()
+
+
+def evaluate(
+    run: PathLike,
+    *,
+    env: PathLike | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    episodes: int = 100,
+    seed: int = 0,
+) -> dict[str, float]:
+    """The mean task `return` and the `win_rate` over `episodes`, on the run's own task or on `env`."""
+    episodes, seed = schema.check("episodes", episodes, int, 1, 10**7), schema.check("seed", seed, int)
+    policy, env, env_args = load_for(run, env, env_args)
+    with torch_threads(1):
+        result = score(policy, functools.partial(ptmc_envs.make_vec, env, **env_args), episodes, seed)
+    return result | {"episodes": episodes}
+
+
+def load_for(
+    run: PathLike, env: PathLike | None, env_args: Mapping[str, Any] | None
+) -> tuple[Policy, PathLike, dict[str, Any]]:
+    """A run's policy, with the environment and arguments to play it on: the run's own unless `env` is given."""
+    config, policy = RunFolder(run).read_config(), load(run)
+    env_args = {**(config.env_args if env is None else {}), **(env_args or {})}
+    env = config.env if env is None else env
+    probe: Any = ptmc_envs.make_vec(env, 1, **env_args).unwrapped
+    if reason := mismatch(policy, probe.task, {}):
+        raise InputError(f"{run}: its policy does not fit {env}: {reason}")
+    return policy, env, env_args
+
+
+def _with_prior(env_args: Mapping[str, Any] | None, prior: str | None) -> dict[str, Any]:
+    return {**(env_args or {}), **({} if prior is None else {"prior": prior})}
+
+
+def _absolute(path: PathLike | None) -> str:
+    return "" if path is None else str(Path(path).expanduser().resolve())

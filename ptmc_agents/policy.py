@@ -1,0 +1,122 @@
+"""A trained team, and playing it."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
+
+from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.registry import algorithm
+from ptmc_agents.settings import NetworkSettings
+from ptmc_agents.trainers.acting import Stepper
+from ptmc_agents.trainers.learner import Learner
+from ptmc_envs import InputError, TaskSpec
+
+MAX_PARALLEL_EPISODES = 256
+
+
+class Policy:
+    """Acts as in evaluation: PPO policies sample, Q-learning ones are greedy. `ptmc_agents.load` makes one.
+
+    Call `reset` when an episode begins, then `act` at each step.
+    """
+
+    def __init__(self, algo: str, net: AgentNet, shape: Shape, settings: NetworkSettings, seed: int) -> None:
+        self.algo, self._net, self._shape = algo, net, shape
+        self._network = {f.name: getattr(settings, f.name) for f in dataclasses.fields(NetworkSettings)}
+        self._exploit = algorithm(algo).exploit
+        self.reset(seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the episode so far. A seed also restarts the random choices."""
+        self._stepper: Stepper | None = None
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+
+    def act(self, obs: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
+        """Actions [N] for observations [N, obs_dim] and masks [N, A]. All three may have a batch axis."""
+        obs, available = np.asarray(obs, np.float32, order="C"), np.asarray(action_mask, bool)
+        agents = obs.shape[:-1]
+        wanted = (*agents, self._shape.obs_dim), (*agents, len(self._shape.actions))
+        if obs.ndim not in (2, 3) or (obs.shape, available.shape) != wanted:
+            raise InputError(
+                f"this policy takes observations [N, {wanted[0][-1]}] and masks [N, {wanted[1][-1]}], "
+                f"not {list(obs.shape)} and {list(available.shape)}"
+            )
+        obs = obs.reshape(-1, *obs.shape[-2:])
+        first = np.full(len(obs), self._stepper is None)
+        if self._stepper is None:
+            self._stepper = Stepper(self._net, *obs.shape[:2])
+            self._previous = np.zeros(obs.shape[:2], np.int64)
+        elif self._previous.shape != obs.shape[:2]:
+            raise InputError("the number of agents or environments changed; call reset() first")
+        scores = self._stepper(obs, self._previous, first)
+        self._previous = self._exploit(scores, available.reshape(scores.shape), self._rng)
+        return self._previous.reshape(agents).copy()
+
+
+def live_policy(algo: str, learner: Learner, seed: int) -> Policy:
+    """A policy that shares the learner's actor."""
+    return Policy(algo, learner.actor, learner.shape, learner.settings, seed)
+
+
+def to_tree(policy: Policy) -> dict[str, Any]:
+    weights = policy._net.state_dict()
+    return {
+        "algo": policy.algo,
+        "shape": policy._shape._asdict(),
+        "network": policy._network,
+        "weights": weights,
+    }
+
+
+def from_tree(tree: Mapping[str, Any]) -> Policy:
+    shape, settings = Shape(**tree["shape"]), NetworkSettings(**tree["network"])
+    with torch.random.fork_rng(devices=[]):
+        net = algorithm(tree["algo"]).make_actor(shape, settings)
+    net.load_state_dict(tree["weights"])
+    return Policy(tree["algo"], net, shape, settings, 0)
+
+
+def network_of(policy: Policy) -> AgentNet:
+    return policy._net
+
+
+def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str | None:
+    """Why the policy's weights do not fit `task`, or a network with `settings`, if they do not."""
+    if reason := policy._shape.mismatch(Shape.of(task), policy._network["agent_id"]):
+        return reason
+    for name, value in policy._network.items():
+        if settings.get(name, value) != value:
+            return f"its '{name}' is {value!r} and the run's {settings[name]!r}"
+    return None
+
+
+def play(
+    act: Callable[[np.ndarray, np.ndarray], np.ndarray], envs: VectorEnv, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, dict[str, Any]]]:
+    """One episode in each environment. Yields which are still in it, their rewards and the info."""
+    obs, info = envs.reset(seed=seed)
+    running = np.ones(envs.num_envs, bool)
+    while running.any():
+        obs, reward, terminated, truncated, info = envs.step(act(obs, info["action_mask"]))
+        yield running, reward, info
+        running = running & ~(terminated | truncated)
+
+
+def score(
+    policy: Policy, make_envs: Callable[[int], VectorEnv], episodes: int, seed: int
+) -> dict[str, float]:
+    """The mean task return and the win rate. Episode i starts from seed + i."""
+    total = wins = 0.0
+    for start in range(0, episodes, MAX_PARALLEL_EPISODES):
+        envs = make_envs(min(episodes - start, MAX_PARALLEL_EPISODES))
+        policy.reset(seed + start)
+        for running, reward, info in play(policy.act, envs, seed + start):
+            total += info.get("task_reward", reward)[running].sum()
+            wins += info["battle_won"][running].sum()
+        envs.close()
+    return {"return": float(total / episodes), "win_rate": float(wins / episodes)}

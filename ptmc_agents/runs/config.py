@@ -1,0 +1,191 @@
+"""Everything that decides a run, resolved and checked before anything is written: `config.json`."""
+
+import dataclasses
+import importlib.metadata
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
+
+import ptmc_envs
+from ptmc_agents import store
+from ptmc_agents.registry import ALGORITHMS, algorithm
+from ptmc_agents.settings import RunSettings, Settings
+from ptmc_agents.tacit.settings import BY_PRETRAINER, TacitSettings
+from ptmc_agents.trainers.learner import Learner
+from ptmc_envs import InputError, TaskSpec, schema
+
+FORMAT = 1
+MAX_STEPS = 10**12
+MAX_ROLLOUT_VALUES = 2**30  # observation values in a rollout or a batch: 4 GiB
+
+
+def setting_groups(algo: str, pretrain_only: bool = False) -> list[Settings]:
+    """The algorithm's default settings. Pre-training alone is open to every algorithm."""
+    learner = algorithm(algo)
+    tacit = learner.tacit or (BY_PRETRAINER[learner.pretrainer] if pretrain_only else None)
+    return [RunSettings(), learner.settings_type(), *([tacit] if tacit else [])]
+
+
+def names_in(groups: list[Settings]) -> list[str]:
+    return [f.name for group in groups for f in dataclasses.fields(group)]
+
+
+def unknown_setting(name: str, algo: str, valid: list[str]) -> InputError:
+    owners = [other for other in ALGORITHMS if name in names_in(setting_groups(other))]
+    if owners and algo not in owners:
+        return InputError(f"setting '{name}' does not apply to {algo}; it belongs to {', '.join(owners)}")
+    return schema.unknown("setting", name, valid)
+
+
+def _resolve(
+    algo: str, groups: list[Settings], family: str, preset: str | None, given: Mapping[str, Any]
+) -> dict:
+    """Later wins: defaults, the family's defaults, the preset, what the user gave."""
+    for name in given:
+        if name not in names_in(groups):
+            raise unknown_setting(name, algo, names_in(groups))
+    presets = [name for group in groups for name in group.presets]
+    if preset is not None and preset not in presets:
+        raise schema.unknown(f"preset for {algo}:", preset, presets)
+    resolved = {}
+    for group in groups:
+        values = dataclasses.asdict(group) | {
+            **group.by_family.get(family, {}),
+            **group.presets.get(preset or "", {}),
+        }
+        values |= {name: given[name] for name in values if name in given}
+        resolved |= dataclasses.asdict(schema.build(type(group), values, "setting"))
+    return resolved
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    algo: str
+    env: str  # an id, or the name of the scenario file whose fields `env_args` holds
+    env_args: dict
+    steps: int
+    seed: int
+    settings: dict
+    preset: str = ""
+    tacit: str = ""  # where the tacit model came from, if it was not trained here
+    init: str = ""  # the run whose actor this one starts from
+    versions: dict = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def create(
+        cls,
+        algo: str,
+        env: str | os.PathLike[str],
+        steps: int,
+        seed: int,
+        env_args: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        preset: str | None = None,
+        pretrain_only: bool = False,
+    ) -> "RunConfig":
+        groups = setting_groups(algo, pretrain_only)
+        env, env_args = os.fspath(env).removeprefix("ptmc_envs:"), dict(env_args)
+        for name in env_args.keys() & {"num_envs", "autoreset_mode", "vectorization_mode", "render_mode"}:
+            raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
+        probe: Any = ptmc_envs.make_vec(env, 1, **env_args).unwrapped
+        if env not in ptmc_envs.env_ids() or "scenario" in env_args:
+            env_args["scenario"] = probe.task.scenario  # the run must outlive the file
+        resolved = _resolve(algo, groups, probe.task.family, preset, settings)
+        if "-Shaped-" in env:
+            env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
+        for name, value in env_args.items():
+            try:
+                json.dumps(value)
+            except TypeError:
+                raise InputError(
+                    f"a run stores '{name}' as JSON, which cannot hold {value!r}; give a prior as 'module:name'"
+                ) from None
+        config = cls(
+            algo=algo,
+            env=env,
+            env_args=env_args,
+            steps=schema.check("steps", steps, int, 10, MAX_STEPS),
+            seed=schema.check("seed", seed, int),
+            settings=resolved,
+            preset=preset or "",
+            versions={name: importlib.metadata.version(name) for name in ("ptmc", "torch", "numpy", "numba")},
+        )
+        config._check_size()
+        return config
+
+    def _check_size(self) -> None:
+        s = self.settings
+        teams = max(s["num_envs"], s.get("batch_chunks", 0)) * (s["rollout_steps"] + 1)
+        values = teams * self.task.n_agents * max(self.task.obs.size, s["width"])
+        if values > MAX_ROLLOUT_VALUES:
+            raise InputError(
+                f"a batch would hold {values:,} values, over the limit of {MAX_ROLLOUT_VALUES:,}; "
+                "lower 'num_envs', 'rollout_steps' or 'batch_chunks'"
+            )
+
+    def save(self, path: Path) -> None:
+        text = json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, indent=2)
+        store.write_atomically(path, f"{text}\n".encode())
+
+    @classmethod
+    def load(cls, path: Path) -> "RunConfig":
+        try:
+            table = dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path}: damaged ({error})") from None
+        store.require_known_format(path, table.pop("format", None), FORMAT)
+        try:
+            config = schema.build(cls, table)
+            settings = _resolve(config.algo, setting_groups(config.algo), "", None, config.settings)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return dataclasses.replace(config, settings=settings)
+
+    @property
+    def learner_type(self) -> type[Learner]:
+        return algorithm(self.algo)
+
+    def group(self, kind: type[schema.T]) -> schema.T:
+        """The resolved settings of one dataclass."""
+        return kind(**{f.name: self.settings[f.name] for f in dataclasses.fields(kind)})  # type: ignore[arg-type]
+
+    @property
+    def tacit_settings(self) -> TacitSettings:
+        return self.group(type(setting_groups(self.algo, pretrain_only=True)[-1]))  # type: ignore[return-value]
+
+    @cached_property
+    def device(self) -> torch.device:
+        name = self.settings["device"]
+        try:
+            return torch.empty(0, device=name).cpu().to(name).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise InputError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
+
+    def make_envs(self, num_envs: int) -> VectorEnv:
+        return ptmc_envs.make_vec(self.env, num_envs, **self.env_args)
+
+    @cached_property
+    def _probe(self) -> Any:
+        return self.make_envs(1).unwrapped
+
+    @property
+    def task(self) -> TaskSpec:
+        return self._probe.task
+
+    @property
+    def prior_name(self) -> str | None:
+        return self._probe.prior and self._probe.prior.name
+
+    def stream(self, purpose: str, index: int = 0) -> int:
+        """A seed of its own for each use of randomness, so that none disturbs another."""
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(zlib.crc32(purpose.encode()), index))
+        return int(sequence.generate_state(1, np.uint64)[0]) >> 2

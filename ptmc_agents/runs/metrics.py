@@ -1,0 +1,57 @@
+"""`metrics.jsonl`, and the TensorBoard events that mirror it."""
+
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_envs import InputError
+
+Row = dict[str, Any]
+
+
+def read_rows(path: Path) -> list[Row]:
+    try:
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+    except ValueError as error:
+        raise InputError(f"{path}: damaged ({error})") from None
+
+
+class MetricsLog:
+    def __init__(self, folder: RunFolder, keep_bytes: int) -> None:
+        """Rows past `keep_bytes` came after the checkpoint. They are dropped, and will be written again."""
+        folder.metrics.touch()
+        if folder.metrics.stat().st_size < keep_bytes:
+            raise InputError(f"{folder.metrics}: damaged (rows from before the checkpoint are missing)")
+        os.truncate(folder.metrics, keep_bytes)
+        kept = read_rows(folder.metrics)
+        self._file = folder.metrics.open("ab", buffering=0)
+        shutil.rmtree(folder.events, ignore_errors=True)
+        self._events = EventFileWriter(str(folder.events.resolve()), flush_secs=10)
+        for row in kept:
+            self._mirror(row)
+
+    def write(self, row: Row) -> None:
+        self._file.write(f"{json.dumps(row)}\n".encode())
+        self._mirror(row)
+
+    def _mirror(self, row: Row) -> None:
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items() if "/" in name]
+        self._events.add_event(Event(wall_time=time.time(), step=row["steps"], summary=Summary(value=values)))
+
+    def sync(self) -> int:
+        """Put every row on the disk. Returns the file's size."""
+        os.fsync(self._file.fileno())
+        self._events.flush()
+        return self._file.tell()
+
+    def close(self) -> None:
+        self._file.close()
+        self._events.close()

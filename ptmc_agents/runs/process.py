@@ -1,0 +1,50 @@
+"""Process-wide state that a run borrows and gives back."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class HeldSignals:
+    """Holds back the first Ctrl-C or SIGTERM, so that the run can save first. A second acts at once."""
+
+    def __enter__(self) -> "HeldSignals":
+        self.caught: int | None = None
+        self._handlers: dict[int, Any] = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    self._handlers[number] = signal.signal(number, self._hold)
+        return self
+
+    def _hold(self, number: int, frame: Any) -> None:
+        self.caught = number
+        self._restore()
+
+    def _restore(self) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def release(self) -> None:
+        """Deliver the signal that was held, if any."""
+        number, self.caught = self.caught, None
+        if number is not None:
+            signal.raise_signal(number)
+
+    def __exit__(self, *error: object) -> None:
+        self._restore()
+        self.release()

@@ -1,0 +1,43 @@
+"""The settings that every run has. Each algorithm adds its own beside its code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from ptmc_envs.schema import field
+
+Overrides = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A group of settings. Each field is a flag and a keyword, and its default suits Predator-Prey."""
+
+    by_family: ClassVar[Overrides] = {}  # other defaults for a task family
+    presets: ClassVar[Overrides] = {}  # what `--preset NAME` lays over the defaults
+
+
+@dataclass(frozen=True)
+class RunSettings(Settings):
+    evals: int = field(20, "evaluations in a run, evenly spaced, the last at its end", 1, 10_000)
+    eval_episodes: int = field(32, "episodes in each evaluation", 1, 100_000)
+    checkpoint_seconds: float = field(30.0, "seconds between checkpoints")
+    device: str = field("cpu", "where the networks run: cpu, cuda, cuda:1...")
+    threads: int = field(1, "CPU threads for PyTorch; another count rounds differently", 1, 1024)
+
+
+@dataclass(frozen=True)
+class NetworkSettings(Settings):
+    network: Literal["mlp", "gru"] = field("mlp", "second layer of each agent: feed-forward or recurrent")
+    width: int = field(64, "units in each hidden layer", 1, 4096)
+    agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
+    last_action: bool = field(False, "give each agent its previous action")
+
+
+@dataclass(frozen=True)
+class LearnerSettings(NetworkSettings):
+    num_envs: int = field(32, "environments played side by side", 1, 4096)
+    rollout_steps: int = field(32, "steps of each environment between updates", 1, 10_000)
+    gamma: float = field(0.95, "discount", 0, 1)
+    lr: float = field(1e-3, "learning rate")
+    max_grad_norm: float = field(10.0, "gradient norm limit")

@@ -1,0 +1,1 @@
+"""PTMC: pre-training, the tacit model, hand-over and the constraint."""

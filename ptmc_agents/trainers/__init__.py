@@ -1,0 +1,1 @@
+"""The two training loops, on-policy and replay, and what they share."""

@@ -1,0 +1,109 @@
+"""Playing a learner's exploring policy in a vector environment."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
+
+from ptmc_agents.trainers.acting import Stepper
+from ptmc_agents.trainers.learner import Learner
+from ptmc_agents.trainers.rollout import Rollout
+
+
+class Collector:
+    """The environments reset on the step after their last, which is not valid and is not counted."""
+
+    def __init__(self, learner: Learner, envs: VectorEnv, seed: int, own_rewards: bool = False) -> None:
+        self.learner, self.envs, self.own_rewards = learner, envs, own_rewards
+        shape = envs.num_envs, learner.task.n_agents
+        self.steppers = {"actor": Stepper(learner.actor, *shape)}
+        if learner.teacher is not None:
+            self.steppers |= {role: Stepper(net, *shape) for role, net in learner.teacher.nets.items()}
+        self.now = _seen(*envs.reset(seed=seed)) | {
+            "first": np.ones(envs.num_envs, bool),
+            "ended": np.zeros(envs.num_envs, bool),
+            "previous": np.zeros(shape, np.int64),
+            "return": np.zeros(envs.num_envs),
+        }
+
+    def collect(self, budget: int) -> tuple[Rollout, dict[str, float]]:
+        """One rollout of at most `budget` valid steps, and the mean return of the episodes that ended."""
+        rows, returns = self._blank(), []
+        for t in range(len(rows["valid"])):
+            for name in ("obs", "state", "available", "alive", "first", "previous"):
+                rows[name][t] = self.now[name]
+            rows["memory"][t] = self.steppers["actor"].memory.cpu().numpy()
+            if t < len(rows["valid"]) - 1 and budget > 0:
+                budget -= self._step({name: array[t] for name, array in rows.items()}, budget)
+                returns += self.now["return"][self.now["ended"]].tolist()
+        rollout = Rollout(**{name: torch.from_numpy(array) for name, array in rows.items()})
+        return rollout, {"train/return": float(np.mean(returns))} if returns else {}
+
+    def _step(self, row: dict[str, np.ndarray], budget: int) -> int:
+        """Act once and fill in `row`. Returns how many steps count."""
+        now, learner = self.now, self.learner
+        scores = {role: net(now["obs"], now["previous"], now["first"]) for role, net in self.steppers.items()}
+        support = now["available"] & ~now["opponent"]
+        guide = None
+        if learner.teacher is not None and "guide" in scores:
+            guide = learner.teacher.guide(scores["guide"], support)
+        if "constraint" in scores:
+            row["teacher"][:], row["support"][:] = scores["constraint"], support
+        actions = learner.explore(scores["actor"], now["available"], guide)
+        obs, reward, terminated, truncated, info = self.envs.step(actions)
+
+        running = ~now["ended"]
+        row["valid"][:] = running & (running.cumsum() <= budget)
+        row["scores"][:], row["actions"][:], row["terminated"][:] = scores["actor"], actions, terminated
+        row["reward"][:] = info["tacit_reward"] if self.own_rewards else reward[:, None]
+        self.now = _seen(obs, info) | {
+            "first": now["ended"],
+            "ended": terminated | truncated,
+            "previous": actions,
+            "return": now["return"] * running + reward,
+        }
+        counted = int(row["valid"].sum())
+        learner.steps += counted
+        return counted
+
+    def _blank(self) -> dict[str, np.ndarray]:
+        length = self.learner.settings.rollout_steps + 1
+        b, n, a = self.now["available"].shape
+        taught = a if "constraint" in self.steppers else 0
+        seen = ("obs", "state", "available", "alive", "first", "previous")
+        return {name: np.empty((length, *self.now[name].shape), self.now[name].dtype) for name in seen} | {
+            "memory": np.empty((length, b, n, self.learner.actor.memory_size), np.float32),
+            "scores": np.zeros((length, b, n, a), np.float32),
+            "actions": np.zeros((length, b, n), np.int64),
+            "reward": np.zeros((length, b, n if self.own_rewards else 1), np.float32),
+            "terminated": np.zeros((length, b), bool),
+            "valid": np.zeros((length, b), bool),
+            "teacher": np.zeros((length, b, n, taught), np.float32),
+            "support": np.zeros((length, b, n, taught), bool),
+        }
+
+    def save_state(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner.save_state(),
+            "envs": self.envs.unwrapped.snapshot(),  # type: ignore[attr-defined]
+            "now": self.now,
+            "memory": {role: stepper.memory for role, stepper in self.steppers.items()},
+        }
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.learner.load_state(state["learner"])
+        self.envs.unwrapped.restore(state["envs"])  # type: ignore[attr-defined]
+        self.now = state["now"]
+        for role, stepper in self.steppers.items():
+            stepper.memory = state["memory"][role].to(self.learner.device)
+
+
+def _seen(obs: np.ndarray, info: dict[str, Any]) -> dict[str, np.ndarray]:
+    return {
+        "obs": obs,
+        "state": info["state"],
+        "available": info["action_mask"].astype(bool),
+        "alive": info["alive"],
+        "opponent": info["opponent_actions"],
+    }

@@ -1,0 +1,111 @@
+"""What an algorithm supplies to a run: networks, a way to act, and an update."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.settings import LearnerSettings, NetworkSettings
+from ptmc_agents.trainers.acting import Diverged
+from ptmc_agents.trainers.rollout import Rollout
+from ptmc_envs import TaskSpec
+
+if TYPE_CHECKING:
+    from ptmc_agents.tacit.settings import TacitSettings
+    from ptmc_agents.tacit.teacher import Teacher
+
+
+class Averages:
+    """Named numbers, averaged over the gradient steps of one update."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, name: str, value: Tensor | float) -> None:
+        self._values[name].append(value.item() if isinstance(value, Tensor) else value)
+
+    def means(self) -> dict[str, float]:
+        return {name: sum(values) / len(values) for name, values in self._values.items()}
+
+
+class Learner(nn.Module, ABC):
+    """Every submodule and buffer is checkpointed, and every parameter that wants a gradient is trained."""
+
+    settings_type: ClassVar[type[LearnerSettings]]
+    tacit: ClassVar["TacitSettings | None"] = None  # PTMC's defaults, for an algorithm that uses it
+    pretrainer: ClassVar[str]  # the independent learner whose network this one can start from
+    head_gain: ClassVar[float]
+
+    def __init__(self, task: TaskSpec, settings: Any, seed: int, device: torch.device) -> None:
+        super().__init__()
+        self.task, self.shape, self.settings, self.device = task, Shape.of(task), settings, device
+        self.rng = np.random.default_rng(seed)
+        self.teacher: Teacher | None = None
+        self.steps = 0  # that this learner has collected
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.actor = self.make_actor(self.shape, settings)
+            self.build()
+        self.to(device)
+        self.optimiser = self.make_optimiser([p for p in self.parameters() if p.requires_grad])
+
+    @classmethod
+    def make_actor(cls, shape: Shape, settings: NetworkSettings) -> AgentNet:
+        return AgentNet(shape, settings, len(shape.actions), cls.head_gain)
+
+    def make_optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.Adam(parameters, self.settings.lr, eps=1e-5, fused=True)
+
+    @abstractmethod
+    def build(self) -> None:
+        """Create the networks other than `actor`."""
+
+    @staticmethod
+    @abstractmethod
+    def exploit(scores: np.ndarray, available: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The actions [B, N] of evaluation."""
+
+    @abstractmethod
+    def explore(self, scores: np.ndarray, available: np.ndarray, guide: np.ndarray | None) -> np.ndarray:
+        """The actions [B, N] of training. `guide` holds a teacher's logits for exploratory moves."""
+
+    @staticmethod
+    @abstractmethod
+    def logits(scores: Tensor, support: Tensor) -> Tensor:
+        """The actor's scores as the logits of a policy over `support`, for Eq. 11."""
+
+    @abstractmethod
+    def update(self, rollout: Rollout) -> dict[str, float]:
+        """Learn from a new rollout. Returns what to log."""
+
+    def actor_replaced(self) -> None:
+        """Called after weights were copied into `actor`."""
+
+    def descend(self, loss: Tensor, groups: Iterable[nn.Module], log: Averages) -> None:
+        """One gradient step, clipping each group's gradient on its own."""
+        self.optimiser.zero_grad()
+        loss.backward()
+        limit = self.settings.max_grad_norm
+        norm = math.hypot(*(nn.utils.clip_grad_norm_(g.parameters(), limit, foreach=True) for g in groups))
+        if not math.isfinite(loss.item() + norm):
+            raise Diverged("the loss or its gradient is NaN or infinite")
+        self.optimiser.step()
+        log.add("train/grad_norm", norm)
+
+    def save_state(self) -> dict[str, Any]:
+        moments = {str(index): entry for index, entry in self.optimiser.state_dict()["state"].items()}
+        rng = self.rng.bit_generator.state
+        return {"weights": self.state_dict(), "optimiser": moments, "rng": rng, "steps": self.steps}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state["weights"])
+        moments = {int(index): entry for index, entry in state["optimiser"].items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.rng.bit_generator.state = state["rng"]
+        self.steps = state["steps"]

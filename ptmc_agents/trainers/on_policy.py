@@ -1,0 +1,158 @@
+"""The on-policy loop: PPO (Schulman et al. 2017) with one actor and one critic shared by all agents."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ptmc_agents import losses
+from ptmc_agents.nets.agent import AgentNet
+from ptmc_agents.nets.normaliser import ReturnScale
+from ptmc_agents.settings import LearnerSettings, Overrides
+from ptmc_agents.trainers import acting
+from ptmc_agents.trainers.learner import Averages, Learner
+from ptmc_agents.trainers.rollout import Rollout
+from ptmc_envs import InputError
+from ptmc_envs.schema import field
+
+
+@dataclass(frozen=True)
+class PPOSettings(LearnerSettings):
+    epochs: int = field(3, "passes over each rollout", 1, 1000)
+    minibatches: int = field(4, "gradient steps in each pass", 1, 10_000)
+    clip: float = field(0.2, "how far the probability ratio may leave 1")
+    gae_lambda: float = field(0.95, "lambda of the advantage estimate", 0, 1)
+    entropy: float = field(0.01, "weight of the entropy bonus")
+    chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
+
+    presets: ClassVar[Overrides] = {
+        "mappo-paper": dict(
+            network="gru",
+            agent_id=True,
+            num_envs=8,
+            rollout_steps=400,
+            chunk_steps=10,
+            epochs=5,
+            minibatches=1,
+            lr=5e-4,
+            gamma=0.99,
+            gae_lambda=0.95,
+            clip=0.2,
+            entropy=0.01,
+        )
+    }
+
+    def __post_init__(self) -> None:
+        if self.network == "gru" and self.rollout_steps % self.chunk_steps:
+            raise InputError(
+                f"'chunk_steps' ({self.chunk_steps}) must divide 'rollout_steps' ({self.rollout_steps})"
+            )
+
+
+class OnPolicyLearner(Learner):
+    settings: PPOSettings
+    settings_type = PPOSettings
+    pretrainer = "ippo"
+    head_gain = 0.01
+    critic_sees_state: ClassVar[bool]
+    critic_memory: Tensor
+
+    def build(self) -> None:
+        state_dim = self.task.state.size if self.critic_sees_state else 0
+        self.critic = AgentNet(self.shape, self.settings, 1, 1.0, state_dim)
+        self.scale = ReturnScale()
+        memory = torch.zeros(self.settings.num_envs, self.task.n_agents, self.critic.memory_size)
+        self.register_buffer("critic_memory", memory)
+
+    @staticmethod
+    def exploit(scores: np.ndarray, available: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return acting.sample(scores, available, rng)
+
+    def explore(self, scores: np.ndarray, available: np.ndarray, guide: np.ndarray | None) -> np.ndarray:
+        return acting.sample(scores, available, self.rng)
+
+    @staticmethod
+    def logits(scores: Tensor, support: Tensor) -> Tensor:
+        return scores
+
+    def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Each agent's standardised value [T, B, N], and the critic's memory after each row."""
+        value, memories = self.critic(rows.obs, rows.previous, rows.first, memory, rows.state)
+        return value.squeeze(-1), memories
+
+    def update(self, rollout: Rollout) -> dict[str, float]:
+        s, log = self.settings, Averages()
+        rollout = rollout.to(self.device)
+        extras = self._targets(rollout, log)
+        # Chunks of consecutive steps become the batch axis. A team always stays together.
+        length = s.chunk_steps if self.actor.memory_size else 1
+        chunks = rollout.map(lambda rows: _chunk(rows, length))
+        extras = {name: _chunk(rows, length) for name, rows in extras.items()}
+        used = chunks.valid.any(0).nonzero().squeeze(1)
+        for _ in range(s.epochs):
+            order = used[torch.from_numpy(self.rng.permutation(len(used))).to(self.device)]
+            for picked in order.tensor_split(min(s.minibatches, len(used))):
+                batch = chunks.map(lambda rows, picked=picked: rows.index_select(1, picked))  # type: ignore[misc]
+                loss = self.loss(
+                    batch, log, **{k: rows.index_select(1, picked) for k, rows in extras.items()}
+                )
+                self.descend(loss, (self.actor, self.critic), log)
+        return log.means()
+
+    @torch.no_grad()
+    def _targets(self, rollout: Rollout, log: Averages) -> dict[str, Tensor]:
+        s = self.settings
+        prediction, after = self.predict(rollout, self.critic_memory)
+        before = torch.cat([self.critic_memory.unsqueeze(0), after[:-1]])
+        self.critic_memory.copy_(before[-1])
+        value = self.scale.expand(prediction)
+        returns = losses.lambda_returns(
+            rollout.reward, value, rollout.terminated, rollout.valid, s.gamma, s.gae_lambda
+        )
+        advantage, seen = returns - value, returns[rollout.valid]
+        self.scale.observe(seen)
+        unexplained = advantage[rollout.valid].var(correction=0) / seen.var(correction=0).clamp(min=1e-8)
+        log.add("train/explained_variance", 1 - unexplained)
+        log.add("train/value", value[rollout.valid].mean())
+        return {
+            "old_log_prob": losses.pick(
+                losses.log_policy(rollout.scores, rollout.available), rollout.actions
+            ),
+            "raw_advantage": advantage,
+            "advantage": losses.standardise(advantage, rollout.acting),
+            "target": self.scale.shrink(returns),
+            "critic_memory": before,
+        }
+
+    def loss(self, batch: Rollout, log: Averages, **known: Any) -> Tensor:
+        s, acting_agents = self.settings, batch.acting
+        scores, _ = self.actor(*batch.inputs)  # [T, B, N, A]
+        log_probs = losses.log_policy(scores, batch.available)
+        log_ratio = (losses.pick(log_probs, batch.actions) - known["old_log_prob"]) * acting_agents
+        ratio = log_ratio.exp()
+        surrogate = losses.clipped_surrogate(ratio, known["advantage"], s.clip)
+        policy_loss = losses.masked_mean(surrogate, acting_agents)
+        entropy = losses.masked_mean(-(log_probs.exp() * log_probs).sum(-1), acting_agents)
+        # The dead stay in the value loss: the living bootstrap from their values when they die.
+        error = self.predict(batch, known["critic_memory"][0])[0] - known["target"]
+        value_loss = losses.masked_mean(error.square(), batch.valid.unsqueeze(-1))
+        loss = policy_loss - s.entropy * entropy + 0.5 * value_loss
+        if self.teacher is not None:
+            # The surrogate averages to about zero, so its size is its mean absolute value.
+            size = losses.masked_mean(surrogate.detach().abs(), acting_agents)
+            loss = loss + self.teacher.constraint(batch, scores, known["raw_advantage"], size, log)
+
+        with torch.no_grad():
+            log.add("train/policy_loss", policy_loss)
+            log.add("train/value_loss", value_loss)
+            log.add("train/entropy", entropy)
+            log.add("train/kl", losses.masked_mean(ratio - 1 - log_ratio, acting_agents))
+            log.add("train/clip_fraction", losses.masked_mean((ratio - 1).abs() > s.clip, acting_agents))
+        return loss
+
+
+def _chunk(rows: Tensor, length: int) -> Tensor:
+    """[T+1, B, ...] -> [length, T / length * B, ...], without the last row."""
+    return rows[:-1].unflatten(0, ((len(rows) - 1) // length, length)).transpose(0, 1).flatten(1, 2)
