@@ -17,15 +17,15 @@ from ptmc_agents.runs.process import torch_threads
 from ptmc_agents.runs.run import Run
 from ptmc_agents.runs.shards import ReplayShards
 from ptmc_agents.tacit.pretraining import Pretraining, is_pretraining_setting
-from ptmc_agents.trainers.acting import Diverged
 from ptmc_envs import InputError, schema
 
-__all__ = ["Diverged", "Policy", "evaluate", "load", "pretrain", "resume", "train"]
+__all__ = ["Policy", "evaluate", "load", "pretrain", "resume", "train"]
 
 PathLike = str | os.PathLike[str]
 OnRow = Callable[[Row], None]
 STEPS = 500_000
 PRETRAIN_CAP = 1_000_000
+EPISODES = 100
 
 
 def train(
@@ -68,7 +68,7 @@ def train(
 
 
 def resume(run: PathLike, *, on_row: OnRow | None = None) -> Path:
-    """Continue a run from its checkpoint, exactly as if it had never stopped. A finished run is left as is."""
+    """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is."""
     folder = RunFolder(run)
     config = folder.read_config()
     with folder.locked(), torch_threads(config.settings["threads"]):
@@ -131,7 +131,7 @@ def evaluate(
     *,
     env: PathLike | None = None,
     env_args: Mapping[str, Any] | None = None,
-    episodes: int = 100,
+    episodes: int = EPISODES,
     seed: int = 0,
 ) -> dict[str, float]:
     """The mean task `return` and the `win_rate` over `episodes`, on the run's own task or on `env`."""
@@ -145,7 +145,7 @@ def evaluate(
 def load_for(
     run: PathLike, env: PathLike | None, env_args: Mapping[str, Any] | None
 ) -> tuple[Policy, PathLike, dict[str, Any]]:
-    """A run's policy, with the environment and arguments to play it on: the run's own unless `env` is given."""
+    """A run's policy, with the environment and arguments to play it on: its own, or `env`."""
     config, policy = RunFolder(run).read_config(), load(run)
     env_args = {**(config.env_args if env is None else {}), **(env_args or {})}
     env = config.env if env is None else env

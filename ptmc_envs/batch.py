@@ -111,6 +111,8 @@ class Batch:
             self.require_started()
         placements = self._placements(options or {})
         seeds = [seed if seed is None else schema.check("seed", seed, int) for seed in seeds]
+        if placements:
+            self.core.reset(np.zeros_like(where), placements)  # refuses bad ones before any stream restarts
         for index in np.flatnonzero(where).tolist():
             if seeds[index] is not None or not self.seeded[index]:
                 self.core.seed(index, seeds[index])

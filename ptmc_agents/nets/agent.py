@@ -82,14 +82,14 @@ class AgentNet(nn.Module):
         """
         x = self.from_obs(obs)
         if self.from_state is not None:
-            x = x + self.from_state(state).unsqueeze(-2)
+            x += self.from_state(state).unsqueeze(-2)
         if self.from_id is not None:
-            x = x + self.from_id
+            x += self.from_id
         if self.from_action is not None:
-            x = x + nn.functional.embedding(previous, self.from_action) * ~first[..., None, None]
-        x = x.relu()
+            x += nn.functional.embedding(previous, self.from_action) * ~first[..., None, None]
+        x = x.relu_()
         if not self.memory_size:
-            return self.head(self.middle(x).relu()), x.new_empty(*x.shape[:-1], 0)
+            return self.head(self.middle(x).relu_()), x.new_empty(*x.shape[:-1], 0)
         memories = []
         for step, goes_on in zip(x, ~first[..., None, None], strict=True):
             memory = self.middle(step.flatten(0, 1), (memory * goes_on).flatten(0, 1)).view_as(step)

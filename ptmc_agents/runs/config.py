@@ -25,7 +25,6 @@ from ptmc_envs import InputError, TaskSpec, schema
 
 FORMAT = 1
 MAX_STEPS = 10**12
-MAX_ROLLOUT_VALUES = 2**30  # observation values in a rollout or a batch: 4 GiB
 
 
 def setting_groups(algo: str, pretrain_only: bool = False) -> list[Settings]:
@@ -56,7 +55,7 @@ def _resolve(
     presets = [name for group in groups for name in group.presets]
     if preset is not None and preset not in presets:
         raise schema.unknown(f"preset for {algo}:", preset, presets)
-    resolved = {}
+    resolved: dict[str, Any] = {}
     for group in groups:
         values = dataclasses.asdict(group) | {
             **group.by_family.get(family, {}),
@@ -107,7 +106,7 @@ class RunConfig:
                 json.dumps(value)
             except TypeError:
                 raise InputError(
-                    f"a run stores '{name}' as JSON, which cannot hold {value!r}; give a prior as 'module:name'"
+                    f"a run stores '{name}' as JSON, which cannot hold {value!r} (a prior is 'module:name')"
                 ) from None
         config = cls(
             algo=algo,
@@ -119,18 +118,8 @@ class RunConfig:
             preset=preset or "",
             versions={name: importlib.metadata.version(name) for name in ("ptmc", "torch", "numpy", "numba")},
         )
-        config._check_size()
+        config.learner_type.check_size(probe.task, config.group(config.learner_type.settings_type))
         return config
-
-    def _check_size(self) -> None:
-        s = self.settings
-        teams = max(s["num_envs"], s.get("batch_chunks", 0)) * (s["rollout_steps"] + 1)
-        values = teams * self.task.n_agents * max(self.task.obs.size, s["width"])
-        if values > MAX_ROLLOUT_VALUES:
-            raise InputError(
-                f"a batch would hold {values:,} values, over the limit of {MAX_ROLLOUT_VALUES:,}; "
-                "lower 'num_envs', 'rollout_steps' or 'batch_chunks'"
-            )
 
     def save(self, path: Path) -> None:
         text = json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, indent=2)

@@ -1,6 +1,7 @@
 """Where a run keeps its files. docs/training.md describes them."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,12 @@ from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
 
 LOCK = ".lock"
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or if that exists the first of `path-2`, `path-3`... that does not."""
+    numbered = (path.with_name(f"{path.name}-{n}") for n in itertools.count(2))
+    return next(p for p in itertools.chain([path], numbered) if not p.exists())
 
 
 class RunFolder:

@@ -17,9 +17,13 @@ from ptmc_envs import InputError
 Row = dict[str, Any]
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, size: int | None = None) -> list[Row]:
+    """The rows in the file's first `size` bytes, or all of them."""
+    content = path.read_bytes() if path.exists() else b""
+    if len(content) < (size or 0):
+        raise InputError(f"{path}: damaged (rows from before the checkpoint are missing)")
     try:
-        return [json.loads(line) for line in path.read_bytes().splitlines()]
+        return [json.loads(line) for line in content[:size].splitlines()]
     except ValueError as error:
         raise InputError(f"{path}: damaged ({error})") from None
 
@@ -27,12 +31,9 @@ def read_rows(path: Path) -> list[Row]:
 class MetricsLog:
     def __init__(self, folder: RunFolder, keep_bytes: int) -> None:
         """Rows past `keep_bytes` came after the checkpoint. They are dropped, and will be written again."""
-        folder.metrics.touch()
-        if folder.metrics.stat().st_size < keep_bytes:
-            raise InputError(f"{folder.metrics}: damaged (rows from before the checkpoint are missing)")
-        os.truncate(folder.metrics, keep_bytes)
-        kept = read_rows(folder.metrics)
+        kept = read_rows(folder.metrics, keep_bytes)
         self._file = folder.metrics.open("ab", buffering=0)
+        self._file.truncate(keep_bytes)
         shutil.rmtree(folder.events, ignore_errors=True)
         self._events = EventFileWriter(str(folder.events.resolve()), flush_secs=10)
         for row in kept:
@@ -50,7 +51,7 @@ class MetricsLog:
         """Put every row on the disk. Returns the file's size."""
         os.fsync(self._file.fileno())
         self._events.flush()
-        return self._file.tell()
+        return os.fstat(self._file.fileno()).st_size
 
     def close(self) -> None:
         self._file.close()

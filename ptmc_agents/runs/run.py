@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ptmc_agents import store
+from ptmc_agents.errors import Diverged
 from ptmc_agents.policy import live_policy, mismatch, network_of, score
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
@@ -18,7 +19,6 @@ from ptmc_agents.settings import RunSettings
 from ptmc_agents.tacit.model import TacitModel
 from ptmc_agents.tacit.pretraining import Pretraining
 from ptmc_agents.tacit.teacher import Teacher
-from ptmc_agents.trainers.acting import Diverged
 from ptmc_agents.trainers.collector import Collector
 from ptmc_agents.trainers.replay import ReplayLearner
 from ptmc_envs import InputError
@@ -69,6 +69,7 @@ class Run:
     def _begin_training(self) -> None:
         config, kind = self.config, self.config.learner_type
         learner = kind(config.task, config.group(kind.settings_type), config.stream("train"), config.device)
+        learner.budget = config.steps - (self.model.steps if self.model else 0)
         if self.model:
             learner.teacher = Teacher(network_of(self.model.policy), learner, config.tacit_settings)
             learner.teacher.hand_over(learner)

@@ -26,7 +26,7 @@ class TacitModel:
     def load(cls, path: Path, config: RunConfig) -> "TacitModel":
         """The model in `path`, if the run can use it."""
         tree = store.load(path, "tacit model")
-        model = cls(**tree | {"policy": from_tree(tree["policy"])})
+        model = cls(policy=from_tree(tree.pop("policy")), **tree)
         if reason := model._mismatch(config):
             raise InputError(f"{path}: this tacit model does not fit {config.algo} on {config.env}: {reason}")
         return model

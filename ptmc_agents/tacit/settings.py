@@ -42,7 +42,7 @@ class TacitQSettings(TacitSettings):
 
     def for_pretrainer(self) -> dict[str, Any]:
         epsilon = dict.fromkeys(("epsilon_start", "epsilon_end"), self.pretrain_epsilon)
-        return super().for_pretrainer() | epsilon | {"reward_scale": 1.0}
+        return super().for_pretrainer() | epsilon
 
 
 BY_PRETRAINER: dict[str, TacitSettings] = {"ippo": TacitPPOSettings(), "iql": TacitQSettings()}

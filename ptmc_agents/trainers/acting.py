@@ -3,11 +3,8 @@
 import numpy as np
 import torch
 
+from ptmc_agents.errors import Diverged
 from ptmc_agents.nets.agent import AgentNet
-
-
-class Diverged(ArithmeticError):
-    """A loss or a network's output is NaN or infinite."""
 
 
 class Stepper:

@@ -7,10 +7,15 @@ import torch
 from numba import njit
 
 from ptmc_agents.trainers.rollout import Rollout
-from ptmc_envs import InputError
+from ptmc_envs import TaskSpec
 
-MAX_BYTES = 32 * 2**30
 Chunks = dict[str, np.ndarray]  # each [chunks, T+1, ...]
+
+
+def bytes_per_step(task: TaskSpec) -> float:
+    """About what a step takes in replay: observations, masks, actions and the state."""
+    obs = np.where(task.obs.per_feature("binary"), 1 / 8, 4).sum()
+    return float(task.n_agents * (obs + task.n_actions + 5) + 4 * task.state.size)
 
 
 @njit(cache=True)
@@ -59,12 +64,6 @@ class ReplayBuffer:
     def write(self, start: int, chunks: Chunks) -> None:
         """Store `chunks` as numbers `start` onwards."""
         if not self._slots:
-            size = self.capacity * sum(array[0].nbytes for array in chunks.values())
-            if size > MAX_BYTES:
-                raise InputError(
-                    f"replay would take {size / 2**30:,.0f} GiB, over the limit of {MAX_BYTES // 2**30}; "
-                    "lower 'replay_steps'"
-                )
             self._slots = {k: np.empty((self.capacity, *v.shape[1:]), v.dtype) for k, v in chunks.items()}
         self.added = start + len(chunks["valid"])
         slots = np.arange(start, self.added) % self.capacity

@@ -10,15 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ptmc_agents.errors import Diverged
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.settings import LearnerSettings, NetworkSettings
-from ptmc_agents.trainers.acting import Diverged
 from ptmc_agents.trainers.rollout import Rollout
-from ptmc_envs import TaskSpec
+from ptmc_envs import InputError, TaskSpec
 
 if TYPE_CHECKING:
     from ptmc_agents.tacit.settings import TacitSettings
     from ptmc_agents.tacit.teacher import Teacher
+
+MAX_BATCH_VALUES = 2**30  # in one array of a rollout or a batch: 4 GiB
 
 
 class Averages:
@@ -48,12 +50,24 @@ class Learner(nn.Module, ABC):
         self.rng = np.random.default_rng(seed)
         self.teacher: Teacher | None = None
         self.steps = 0  # that this learner has collected
+        self.budget = math.inf  # that it will collect, where that is known
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.actor = self.make_actor(self.shape, settings)
             self.build()
         self.to(device)
         self.optimiser = self.make_optimiser([p for p in self.parameters() if p.requires_grad])
+
+    @classmethod
+    def check_size(cls, task: TaskSpec, settings: Any) -> None:
+        """Refuse settings that would exhaust the memory, before the run begins."""
+        rows = settings.num_envs * (settings.rollout_steps + 1) * task.n_agents
+        values = rows * max(task.obs.size, settings.width)
+        if values > MAX_BATCH_VALUES:
+            raise InputError(
+                f"a batch would hold {values:,} values, over the limit of {MAX_BATCH_VALUES:,}; "
+                "use fewer environments, rollout steps or chunks"
+            )
 
     @classmethod
     def make_actor(cls, shape: Shape, settings: NetworkSettings) -> AgentNet:
@@ -95,6 +109,8 @@ class Learner(nn.Module, ABC):
         norm = math.hypot(*(nn.utils.clip_grad_norm_(g.parameters(), limit, foreach=True) for g in groups))
         if not math.isfinite(loss.item() + norm):
             raise Diverged("the loss or its gradient is NaN or infinite")
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.settings.lr * (1 - self.settings.lr_decay * self.steps / self.budget)
         self.optimiser.step()
         log.add("train/grad_norm", norm)
 

@@ -20,11 +20,12 @@ from ptmc_envs.schema import field
 
 @dataclass(frozen=True)
 class PPOSettings(LearnerSettings):
-    epochs: int = field(3, "passes over each rollout", 1, 1000)
+    lr: float = field(1.5e-3, "learning rate")
+    epochs: int = field(2, "passes over each rollout", 1, 1000)
     minibatches: int = field(4, "gradient steps in each pass", 1, 10_000)
     clip: float = field(0.2, "how far the probability ratio may leave 1")
-    gae_lambda: float = field(0.95, "lambda of the advantage estimate", 0, 1)
-    entropy: float = field(0.01, "weight of the entropy bonus")
+    gae_lambda: float = field(0.7, "lambda of the advantage estimate", 0, 1)
+    entropy: float = field(0.02, "weight of the entropy bonus")
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 
     presets: ClassVar[Overrides] = {
@@ -37,6 +38,7 @@ class PPOSettings(LearnerSettings):
             epochs=5,
             minibatches=1,
             lr=5e-4,
+            lr_decay=0.0,
             gamma=0.99,
             gae_lambda=0.95,
             clip=0.2,

@@ -1,6 +1,7 @@
 """The replay loop: double Q-learning with TD(lambda) targets, one Q-network shared by all agents."""
 
 import copy
+import dataclasses
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -13,17 +14,20 @@ from torch import Tensor, nn
 from ptmc_agents import losses
 from ptmc_agents.settings import LearnerSettings, Overrides
 from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.buffer import ReplayBuffer
+from ptmc_agents.trainers.buffer import ReplayBuffer, bytes_per_step
 from ptmc_agents.trainers.learner import Averages, Learner
 from ptmc_agents.trainers.rollout import Rollout
+from ptmc_envs import InputError, TaskSpec
 from ptmc_envs.schema import field
+
+MAX_REPLAY_BYTES = 32 * 2**30
 
 _PYMARL = dict(
     network="gru",
     agent_id=True,
     last_action=True,
     gamma=0.99,
-    reward_scale=1.0,
+    lr_decay=0.0,
     rollout_steps=60,
     updates=1,
     replay_steps=300_000,
@@ -36,15 +40,15 @@ class QSettings(LearnerSettings):
     rollout_steps: int = field(
         20, "steps of each environment between updates: one chunk of replay", 1, 10_000
     )
-    updates: int = field(4, "gradient steps after each rollout", 1, 10_000)
+    updates: int = field(3, "gradient steps after each rollout", 1, 10_000)
     batch_chunks: int = field(32, "chunks in each gradient step", 1, 10_000)
     replay_steps: int = field(100_000, "steps that replay holds", 1, 100_000_000)
     td_lambda: float = field(0.6, "lambda of the target; 0 is one-step Q-learning", 0, 1)
-    target_interval: int = field(100, "gradient steps between copies to the target networks", 1)
+    target_interval: int = field(25, "gradient steps between copies to the target networks", 1)
     epsilon_start: float = field(1.0, "chance of an exploratory action at first", 0, 1)
     epsilon_end: float = field(0.05, "chance of an exploratory action in the end", 0, 1)
-    epsilon_steps: int = field(100_000, "steps over which that chance falls", 1)
-    reward_scale: float = field(0.1, "factor on the rewards that are learned from", 1e-6)
+    epsilon_steps: int = field(50_000, "steps over which that chance falls", 1)
+    reward_scale: float = field(1.0, "factor on the rewards that are learned from", 1e-6)
     optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
 
     presets: ClassVar[Overrides] = {
@@ -74,6 +78,17 @@ class ReplayLearner(Learner):
     @abstractmethod
     def make_mixer(self) -> nn.Module | None:
         """A module from utilities [T, B, N] and states to the team's value [T, B, 1]; None for no mixing."""
+
+    @classmethod
+    def check_size(cls, task: TaskSpec, settings: Any) -> None:
+        super().check_size(task, dataclasses.replace(settings, num_envs=settings.batch_chunks))
+        super().check_size(task, settings)
+        size = settings.replay_steps * bytes_per_step(task)
+        if size > MAX_REPLAY_BYTES:
+            raise InputError(
+                f"replay would take about {size / 2**30:,.0f} GiB, over the limit of "
+                f"{MAX_REPLAY_BYTES // 2**30}; lower 'replay_steps'"
+            )
 
     def build(self) -> None:
         s = self.settings

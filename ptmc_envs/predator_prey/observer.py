@@ -49,7 +49,7 @@ def observe(
             for k in range(obs.shape[2]):
                 obs[b, i, k] = 0
             for k in range(plane):
-                seen = grid[b, np.uint64(own + window[k])]
+                seen = np.int64(grid[b, np.uint64(own + window[k])])  # unsigned: no wrap-around test
                 if seen != EMPTY:
                     obs[b, i, (seen - 1) * plane + k] = 1
             obs[b, i, plane // 2] = 0  # an agent is not its own ally

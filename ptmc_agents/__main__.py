@@ -1,0 +1,3 @@
+from ptmc_agents.cli.main import main
+
+raise SystemExit(main())

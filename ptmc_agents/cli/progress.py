@@ -1,0 +1,35 @@
+"""A progress bar, with a line for each evaluation."""
+
+import contextlib
+from collections.abc import Iterator
+
+from rich import progress
+from rich.console import Console
+
+from ptmc_agents.api import OnRow
+from ptmc_agents.runs.metrics import Row
+
+
+@contextlib.contextmanager
+def show_progress(name: str, total: int | None) -> Iterator[OnRow]:
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,} steps"),
+        progress.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(name, total=total)
+
+        def on_row(row: Row) -> None:
+            bar.update(task, completed=row["steps"], description=f"{name} {row['phase']}")
+            if "eval/return" in row:
+                console.print(
+                    f"{name} {row['phase']:8} {row['steps']:>10,} steps  return {row['eval/return']:6.2f}  "
+                    f"wins {row['eval/win_rate']:4.0%} {row['wall_s']:5.0f} s"
+                )
+
+        yield on_row

@@ -1,0 +1,91 @@
+"""The algorithms on tasks whose answers are known."""
+
+import numpy as np
+import pytest
+import torch
+
+import ptmc_agents
+from ptmc_agents.registry import algorithm
+from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.trainers.buffer import ReplayBuffer
+from ptmc_agents.trainers.collector import Collector
+from tests.agents.helpers import ENV, rows
+from tests.toys import toy
+
+BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
+
+
+def play(algo, game, out, steps=4000, limit=5, **settings):
+    small = {"num_envs": 16, "rollout_steps": 8, "lr": 5e-3, "lr_decay": 0.0, "width": 32, "evals": 1, "eval_episodes": 200}
+    if algo in ("iql", "vdn", "qmix"):
+        small |= {"epsilon_steps": 1000, "updates": 4, "target_interval": 8}
+    scenario = {"scenario": toy(game, episode_limit=limit)}
+    return rows(
+        ptmc_agents.train(algo, "toy.toml", env_args=scenario, steps=steps, out=out, **small | settings)
+    )
+
+
+@pytest.mark.parametrize("algo", BASES)
+def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
+    assert play(algo, "match", tmp_path, steps=1500)[-1]["eval/return"] > 0.95
+
+
+@pytest.mark.parametrize("algo", BASES)
+def test_only_a_gru_remembers(algo, tmp_path):
+    patient = {"entropy": 0.1} if "ppo" in algo else {"epsilon_end": 0.5, "steps": 8000}
+    assert play(algo, "memory", tmp_path / "gru", network="gru", **patient)[-1]["eval/return"] > 0.95
+    assert play(algo, "memory", tmp_path / "mlp", **patient)[-1]["eval/return"] < 0.65
+
+
+@pytest.mark.parametrize("algo", BASES)
+def test_time_limits_bootstrap_and_true_ends_do_not(algo, tmp_path):
+    endless = play(algo, "constant", tmp_path / "constant", limit=2, gamma=0.75)
+    assert endless[-1]["train/value"] == pytest.approx(1 / (1 - 0.75), abs=0.15)
+    if algo != "ippo" and algo != "iql":  # the dead agent sees nothing, so alone it cannot tell the time
+        ending = play(algo, "fuse", tmp_path / "fuse", gamma=0.5)
+        assert ending[-1]["train/value"] == pytest.approx((1.75 + 1.5 + 1) / 3, abs=0.1)
+
+
+def test_only_mappo_s_critic_sees_the_state(tmp_path):
+    assert play("mappo", "hidden", tmp_path / "mappo", steps=1280)[-1]["train/explained_variance"] > 0.95
+    assert play("ippo", "hidden", tmp_path / "ippo", steps=1280)[-1]["train/explained_variance"] < 0.05
+
+
+@pytest.mark.parametrize(("algo", "score"), [("iql", 7), ("vdn", 7), ("qmix", 8)])
+def test_only_qmix_takes_the_risky_branch(algo, score, tmp_path):
+    result = play(algo, "two_step", tmp_path, steps=6000, epsilon_end=1.0, td_lambda=0.0, gamma=0.99)
+    assert result[-1]["eval/return"] == score
+
+
+def collector(algo, env=ENV, env_args=(), **settings):
+    config = RunConfig.create(algo, env, 1000, 0, env_args, settings)
+    kind = algorithm(algo)
+    learner = kind(config.task, config.group(kind.settings_type), 0, config.device)
+    return Collector(learner, config.make_envs(settings["num_envs"]), 0)
+
+
+@pytest.mark.parametrize("algo", ["mappo", "qmix"])
+def test_training_replays_the_scores_that_were_acted_on(algo):
+    settings = {"network": "gru", "last_action": True, "agent_id": True, "num_envs": 3, "rollout_steps": 8}
+    source = collector(algo, env_args={"episode_limit": 5}, **settings)
+    source.collect(1000)
+    rollout, _ = source.collect(1000)
+    assert rollout.valid[:, 0].tolist() == [1, 1, 1, 0, 1, 1, 1, 1, 0]
+    assert rollout.first[:, 0].tolist() == [0, 0, 0, 0, 1, 0, 0, 0, 0]
+    torch.testing.assert_close(source.learner.actor(*rollout.inputs)[0][:-1], rollout.scores[:-1])
+    assert source.collect(7)[0].valid.sum() == 7
+
+
+def test_replay_gives_back_what_went_in_and_packs_it():
+    source = collector("qmix", num_envs=2, rollout_steps=4)
+    replay = ReplayBuffer(3, source.learner.task.obs.per_feature("binary"))
+    first, second = (source.collect(1000)[0] for _ in range(2))
+    replay.add(first)
+    replay.add(second)  # its second chunk replaces the oldest
+    batch = replay.gather(np.array([1, 2, 0]))
+    for name in ("obs", "state", "available", "actions", "reward", "valid"):
+        assert torch.equal(
+            getattr(batch, name), torch.cat([getattr(first, name)[:, 1:], getattr(second, name)], 1)
+        )
+    stored = replay.read(1, 2)
+    assert (stored["bits"].nbytes + stored["floats"].nbytes) / (5 * 5) == 25 + 2 * 4

@@ -1,0 +1,178 @@
+from math import log
+
+import numpy as np
+import pytest
+import torch
+
+import ptmc_agents
+from ptmc_agents import store
+from ptmc_agents.tacit.pretraining import has_learned, tacit_metric
+from ptmc_agents.tacit.settings import TacitQSettings, TacitSettings
+from ptmc_agents.tacit.teacher import Teacher
+from ptmc_agents.trainers.learner import Averages
+from ptmc_envs import InputError
+from tests.agents.helpers import ENV, quick, rows
+from tests.agents.test_learning import collector
+
+pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+
+
+def test_the_metric_is_per_case_and_counts_zero_as_success():
+    reward, case = np.array([1, 0, -1, -1, 1, -5]), np.array([0, 0, 0, 0, 2, -1])
+    assert tacit_metric(reward, case, 3) == [0.5, None, 1.0]
+
+
+@pytest.mark.parametrize(
+    ("metric", "reward", "uniform", "stops"),
+    [
+        ([0.8, 0.9], 0.1, -0.1, True),
+        ([0.8, None], 0.1, -0.1, True),
+        ([0.8, 0.89], 0.1, -0.1, False),
+        ([1.0, 1.0], 0.0, -0.1, False),  # standing still
+        ([1.0, 1.0], 0.1, 0.2, False),
+    ],
+)
+def test_when_pretraining_stops(metric, reward, uniform, stops):
+    assert has_learned(metric, (0.75, 0.9), reward, uniform) is stops
+
+
+def taught(algo, settings, **network):
+    source = collector(algo, num_envs=1, rollout_steps=8, **network)
+    tacit = source.learner.make_actor(source.learner.shape, source.learner.settings)
+    return source, tacit, Teacher(tacit, source.learner, settings)
+
+
+def test_hand_over_copies_the_actor_and_its_target_only():
+    source, tacit, teacher = taught("qmix", TacitSettings())
+    learner = source.learner
+    mixer = [p.clone() for p in learner.mixer.parameters()]
+    teacher.hand_over(learner)
+    for net in (learner.actor, learner.target_actor):
+        torch.testing.assert_close(net.state_dict(), tacit.state_dict())
+    torch.testing.assert_close(list(learner.mixer.parameters()), mixer)
+
+
+def test_a_mirrored_blend_reads_prey_with_the_ally_weights():
+    source, tacit, teacher = taught("mappo", TacitSettings(warm_start=0.6, mirror=True))
+    fresh = source.learner.actor.from_obs.weight.clone()
+    teacher.hand_over(source.learner)
+    allies, walls, _, _, position = tacit.from_obs.weight.split(49, 1)
+    expected = 0.6 * torch.cat([allies, walls, allies, allies, position], 1) + 0.4 * fresh
+    torch.testing.assert_close(source.learner.actor.from_obs.weight, expected)
+
+
+def test_the_teacher_reads_masked_inputs_with_a_memory_of_its_own():
+    source, tacit, teacher = taught("mappo", TacitSettings(), network="gru")
+    source.learner.teacher = teacher
+    rollout, _ = type(source)(source.learner, source.envs, 0).collect(100)
+    obs, *rest = rollout.inputs
+    assert obs[..., 98:196].any()
+    obs[..., 98:196] = 0
+    torch.testing.assert_close(rollout.teacher[:-1], tacit(obs, *rest)[0][:-1])
+    assert rollout.available[..., 5].any() and not rollout.support[..., 5].any()
+
+
+KL = 0.75 * log(1.5) + 0.25 * log(0.5)
+
+
+@pytest.mark.parametrize(
+    ("gate", "reward", "opened"), [("advantage", 1, 1), ("reward", 1, 0), ("reward", -1, 2), ("always", 1, 4)]
+)
+def test_the_constraint_on_paper(gate, reward, opened):
+    """The teacher plays (3/4, 1/4) and the student (1/2, 1/2), so rho is 2/3 or 2. Of five agents,
+    0 has a negative advantage, 1 a positive one, 2 took an opponent action, 3 agrees and 4 is dead."""
+    source, _, teacher = taught("mappo", TacitSettings(gate=gate))
+    batch = source.collect(100)[0].map(lambda rows: rows[:1])
+    batch.support = torch.tensor([True, True, False, False, False, False]).expand(1, 1, 5, 6)
+    batch.teacher = torch.tensor([log(3), 0, 9, 9, 9, 9]).expand(1, 1, 5, 6)
+    batch.actions, batch.alive = torch.tensor([[[0, 1, 5, 0, 0]]]), torch.tensor([[[1, 1, 1, 1, 0]]]).bool()
+    batch.reward = torch.tensor([[[float(reward)]]])
+    scores = torch.zeros(1, 1, 5, 6)
+    scores[0, 0, 3, 0] = log(3)
+    averages = Averages()
+    term = teacher.constraint(
+        batch, scores, torch.tensor([[[-1.0, 1, -1, -1, -1]]]), torch.tensor(4.0), averages
+    )
+    loss = KL * min(opened, 3) / 4  # 0.033, 0.065 or 0.098: the nearest power of ten to 4 / loss is 100 or 10
+    assert term.item() == pytest.approx(0.01 * (10 if opened == 4 else 100) * loss, rel=1e-4)
+    assert averages.means()["tacit/gate_rate"] == opened / 4
+
+
+def test_guided_exploration_leaves_catch_its_uniform_share():
+    *_, teacher = taught("qmix", TacitQSettings(guided=True))
+    logits = teacher.guide(np.float32([[5, 1, 9]]), np.array([[True, True, False]]))  # standardised: 1, -1
+    odds = np.exp(logits[0]) / np.exp(logits[0]).sum()
+    better = 1 / (1 + np.exp(-2))
+    assert odds == pytest.approx([2 / 3 * better, 2 / 3 * (1 - better), 1 / 3], rel=1e-5)
+
+
+def training_rows(run, offset=0):
+    kept = [row for row in rows(run) if row["phase"] == "train" and any(k.startswith("train/") for k in row)]
+    return [
+        {k: v - offset if k == "steps" else v for k, v in row.items() if "eval/" not in k} for row in kept
+    ]
+
+
+@pytest.mark.parametrize("base", ["mappo", "qmix"])
+def test_without_warm_start_and_constraint_it_is_its_base(base, tmp_path):
+    ablated = quick(f"ptmc-{base}", tmp_path / "ablated", steps=4000, warm_start=0, alpha_tac=0)
+    spent = max(row["steps"] for row in rows(ablated) if row["phase"] == "pretrain")
+    expected = training_rows(quick(base, tmp_path / "base", steps=4000 - spent))
+    assert len(expected) >= 3 and training_rows(ablated, spent) == expected
+
+
+@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix"])
+def test_each_part_changes_the_run(algo, tmp_path):
+    arms = [{}, {"alpha_tac": 0}, {"warm_start": 0}, {"gate": "always"}, {"gate": "reward"}]
+    whole, unconstrained, cold, always, by_reward = (
+        rows(quick(algo, tmp_path / str(i), steps=4000, **arm))[-1] for i, arm in enumerate(arms)
+    )
+    assert len({row["train/grad_norm"] for row in (whole, unconstrained, cold, always)}) == 4
+    assert 0 < whole["tacit/gate_rate"] < always["tacit/gate_rate"] == 1
+    assert by_reward["tacit/gate_rate"] == 0  # this task never pays a negative reward
+    assert by_reward["train/grad_norm"] == unconstrained["train/grad_norm"]
+
+
+def test_the_cap_ends_pretraining_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="cap of 500 steps"):
+        quick("ptmc-mappo", tmp_path, steps=2000)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tacit") / "model.safetensors"
+    return ptmc_agents.pretrain("ptmc-qmix", "ptmc/PredatorPrey-10v5-v0", out=path, steps=60_000)
+
+
+def test_one_model_meets_its_thresholds_and_serves_other_tasks(model, tmp_path):
+    saved = store.load(model, "tacit model")
+    assert saved["learned"]
+    assert all(
+        saved["metrics"][f"tacit/metric_{c}"] >= t for c, t in zip("abc", (0.75, 0.9, 0.85), strict=True)
+    )
+    for i, env in enumerate((ENV, "ptmc/PredatorPrey-10v7s3h-20x20-v0")):
+        log = rows(quick("ptmc-qmix-plus", tmp_path / str(i), env, steps=saved["steps"] + 500, tacit=model))
+        assert [(row["phase"], row["steps"]) for row in log] == [("train", saved["steps"] + 500)]
+
+
+def test_a_reused_model_gives_the_run_that_made_it(tmp_path):
+    inline = quick("ptmc-mappo", tmp_path / "inline", steps=4000)
+    alone = ptmc_agents.pretrain("mappo", ENV, out=tmp_path / "model", steps=1000)
+    reused = quick("ptmc-mappo", tmp_path / "reused", steps=4000, tacit=alone)
+    assert rows(reused) == [row for row in rows(inline) if row["phase"] == "train"]
+
+
+@pytest.mark.parametrize(
+    ("algo", "settings", "message"),
+    [
+        ("ptmc-qmix", {"env_args": {"sight": 2}}, "layout has 198 features and the task's 102"),
+        ("ptmc-qmix", {"network": "gru"}, "its 'network' is 'mlp'"),
+        ("ptmc-mappo", {}, "trained by iql, not ippo"),
+        ("ptmc-qmix", {"prior": "tests.envs.test_input:Eastward"}, "its prior is predator_prey"),
+        ("ptmc-qmix", {"steps": 100}, "leave none of 100"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_by_name(model, tmp_path, algo, settings, message):
+    with pytest.raises(InputError, match=rf"model\.safetensors: .*{message}"):
+        quick(algo, tmp_path / "run", tacit=model, **{"steps": 100_000} | settings)
+    assert not (tmp_path / "run").exists()
