@@ -37,8 +37,10 @@ class NetworkSettings(Settings):
 @dataclass(frozen=True)
 class LearnerSettings(NetworkSettings):
     num_envs: int = field(32, "environments played side by side", 1, 4096)
-    rollout_steps: int = field(32, "steps of each environment between updates", 1, 10_000)
-    gamma: float = field(0.95, "discount", 0, 1)
-    lr: float = field(1e-3, "learning rate")
-    lr_decay: float = field(0.9, "share of the learning rate that fades, evenly, by the end of the run", 0, 1)
+    rollout_steps: int = field(64, "steps of each environment between updates", 1, 10_000)
+    gamma: float = field(0.99, "discount", 0, 1)
+    lr: float = field(2e-3, "learning rate")
+    lr_decay: float = field(
+        0.95, "share of the learning rate that fades, evenly, by the end of the run", 0, 1
+    )
     max_grad_norm: float = field(10.0, "gradient norm limit")

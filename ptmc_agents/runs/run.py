@@ -47,6 +47,7 @@ class Run:
         else:
             cap = max(1, int(config.steps * config.tacit_settings.pretrain_share))
             self.pretraining = Pretraining(config, cap)
+            self.pretraining.passes = saved.get("passes", 0)
             self.collector = self.pretraining.collector
 
         self.shards = ReplayShards(folder.replay, self.phase, saved["replay"])
@@ -165,6 +166,7 @@ class Run:
             "wall_s": time.monotonic() - self.began,
             "metrics_bytes": self.log.sync(),
             "replay": self.shards.spans,
+            "passes": self.pretraining.passes if self.pretraining else 0,
             "trainer": self.collector.save_state(),
         }
         store.save(self.folder.checkpoint, "checkpoint", state)

@@ -54,7 +54,11 @@ class Pretraining:
         rng = np.random.default_rng(config.stream("uniform"))
         _, self.uniform = self._test(lambda obs, mask: acting.sample(np.zeros(mask.shape), mask, rng))
         self.metrics: dict[str, float] = {}
-        self.learned = False
+        self.passes = 0  # tests in a row that met the thresholds
+
+    @property
+    def learned(self) -> bool:
+        return self.passes >= self.config.settings["pretrain_checks"]
 
     @property
     def done(self) -> bool:
@@ -64,7 +68,9 @@ class Pretraining:
         """Test the policy on episodes of its own, which like an evaluation's are not learned from."""
         policy = live_policy(self.base, self.learner, self.config.stream("tacit actions", self.learner.steps))
         metric, reward = self._test(policy.act)
-        self.learned = has_learned(metric, self.prior.thresholds, reward, self.uniform)
+        self.passes = (
+            self.passes + 1 if has_learned(metric, self.prior.thresholds, reward, self.uniform) else 0
+        )
         named = zip(self.prior.cases, metric, strict=True)
         self.metrics = {f"tacit/metric_{case}": value for case, value in named if value is not None}
         self.metrics |= {"tacit/reward": reward, "tacit/uniform_reward": self.uniform}

@@ -20,11 +20,10 @@ from ptmc_envs.schema import field
 
 @dataclass(frozen=True)
 class PPOSettings(LearnerSettings):
-    lr: float = field(1.5e-3, "learning rate")
-    epochs: int = field(2, "passes over each rollout", 1, 1000)
+    epochs: int = field(3, "passes over each rollout", 1, 1000)
     minibatches: int = field(4, "gradient steps in each pass", 1, 10_000)
     clip: float = field(0.2, "how far the probability ratio may leave 1")
-    gae_lambda: float = field(0.7, "lambda of the advantage estimate", 0, 1)
+    gae_lambda: float = field(0.9, "lambda of the advantage estimate", 0, 1)
     entropy: float = field(0.02, "weight of the entropy bonus")
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 

@@ -40,6 +40,8 @@ class QSettings(LearnerSettings):
     rollout_steps: int = field(
         20, "steps of each environment between updates: one chunk of replay", 1, 10_000
     )
+    gamma: float = field(0.95, "discount", 0, 1)
+    lr: float = field(1e-3, "learning rate")
     updates: int = field(3, "gradient steps after each rollout", 1, 10_000)
     batch_chunks: int = field(32, "chunks in each gradient step", 1, 10_000)
     replay_steps: int = field(100_000, "steps that replay holds", 1, 100_000_000)

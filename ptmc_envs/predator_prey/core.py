@@ -1,4 +1,4 @@
-"""Predator-Prey as a batched core. docs/environments.md gives the rules."""
+"""Predator-Prey as a batched core. docs/predator-prey.md gives the rules."""
 
 from collections.abc import Mapping
 from typing import Any

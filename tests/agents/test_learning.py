@@ -16,7 +16,15 @@ BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
 
 
 def play(algo, game, out, steps=4000, limit=5, **settings):
-    small = {"num_envs": 16, "rollout_steps": 8, "lr": 5e-3, "lr_decay": 0.0, "width": 32, "evals": 1, "eval_episodes": 200}
+    small = {
+        "num_envs": 16,
+        "rollout_steps": 8,
+        "lr": 5e-3,
+        "lr_decay": 0.0,
+        "width": 32,
+        "evals": 1,
+        "eval_episodes": 200,
+    }
     if algo in ("iql", "vdn", "qmix"):
         small |= {"epsilon_steps": 1000, "updates": 4, "target_interval": 8}
     scenario = {"scenario": toy(game, episode_limit=limit)}
