@@ -104,9 +104,8 @@ def main() -> None:
     results = {algo: [future.result() for future in runs] for algo, runs in futures.items()}
 
     print(f"{args.env}, {args.steps:,} steps, seeds {args.seeds}: median (range)\n")
-    print(
-        f"| Algorithm | Final {args.metric} | Steps to {args.threshold:g} | Pre-training | CPU time | Peak memory |"
-    )
+    measures = f"Final {args.metric.replace('_', ' ')} | Steps to {args.threshold:g}"
+    print(f"| Algorithm | {measures} | Pre-training | CPU time | Peak memory |")
     print("|---|---|---|---|---|---|")
     for algo, runs in results.items():
         cut = sum(not run["learned"] for run in runs)

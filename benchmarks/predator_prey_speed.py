@@ -102,9 +102,8 @@ def main() -> None:
             raise SystemExit(f"{name} did not advance: no episode ended, or no observation changed")
         rate = median(rates)
         missed |= rate / peer < target
-        print(
-            f"| {name} | {rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f}) | {rate / peer:,.0f} | {target:,} |"
-        )
+        spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
+        print(f"| {name} | {rate:,.0f} ({spread}) | {rate / peer:,.0f} | {target:,} |")
     sys.exit(int(missed))
 
 
