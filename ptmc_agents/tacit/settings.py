@@ -30,6 +30,7 @@ class TacitSettings(Settings):
 
 @dataclass(frozen=True)
 class TacitPPOSettings(TacitSettings):
+    alpha_tac: float = field(0.001, "base weight of the constraint (Eq. 37); 0 is 'w/o Constr.'")
     pretrain_entropy: float = field(0.3, "entropy bonus in pre-training; a sharp teacher ruins the student")
 
     def for_pretrainer(self) -> dict[str, Any]:
