@@ -10,6 +10,7 @@ from ptmc_envs.schema import unknown
 # A scenario file's `family`, and the core that plays it. Its `scenario_type` lists the fields.
 FAMILIES = {
     "predator_prey": "ptmc_envs.predator_prey.core:PredatorPrey",
+    "combat": "ptmc_envs.combat.core:Combat",
 }
 
 VARIANTS = ("Masked", "Counterfactual", "Tacit", "Shaped")
@@ -30,8 +31,25 @@ _PREDATOR_PREY = [
     "10v5-Miscapture",
 ]
 
+_SMAC = [
+    f"{name}{start}"
+    for name in (
+        *("3m", "8m", "2s3z", "2s_vs_1sc", "5m_vs_6m"),
+        *("3s_vs_5z", "3s5z_vs_3s6z", "6h_vs_8z", "corridor", "MMM2"),
+    )
+    for start in ("", "-RandomStart")
+]
+
+_SMACV2 = [
+    f"{race}_{size}"
+    for race in ("protoss", "terran", "zerg")
+    for size in ("5_vs_5", "10_vs_10", "10_vs_11", "20_vs_20", "20_vs_23")
+]
+
 TASKS = [
     *(Task(f"PredatorPrey-{name}", f"predator_prey/{name}.toml") for name in _PREDATOR_PREY),
+    *(Task(f"SMACSim-{name}", f"combat/{name}.toml") for name in _SMAC),
+    *(Task(f"SMACv2Sim-{name}", f"combat/{name}.toml") for name in _SMACV2),
 ]
 
 IDS: dict[str, tuple[Task, str | None]] = {

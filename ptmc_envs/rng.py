@@ -39,6 +39,12 @@ def below(stream: np.ndarray, n: int) -> int:
     return (next_word(stream) * n) >> 32
 
 
+@njit(cache=True, inline="always")
+def uniform(stream: np.ndarray) -> float:
+    """A number in [0, 1)."""
+    return next_word(stream) / (WORD + 1)
+
+
 @njit(cache=True)
 def shuffle(stream: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(values) - 1, 0, -1):
