@@ -137,16 +137,29 @@ def hold(table: Table, posts: np.ndarray = CORRIDOR_POSTS) -> np.ndarray:
     return np.where(np.isfinite(left.min(-1)), FIRST_TARGET + left.argmin(-1), walk)
 
 
-def alternate(table: Table) -> np.ndarray:
-    """Against one building: whoever it aims at backs out of its range, and the others attack."""
-    n, points = table.n, table.points
+def rest(table: Table) -> np.ndarray:
+    """Against one building: leave its range when the shield is down, and return when that is full."""
+    n, points, units = table.n, table.points, table.units
     away = table.best_move((points[:, :n] - points[:, n:]) @ MOVES.T)
-    return np.where(table.units["target"][:, n:] == np.arange(n), away, focus(table))
+    safe, shield = table.distances()[..., 0] > 9, units["shield"][:, :n]
+    resting = np.where(safe, shield < 75, shield < 10) & (units["health"][:, n:] > 60)
+    return np.where(resting, np.where(safe, STOP, away), focus(table))
+
+
+def dodge(table: Table) -> np.ndarray:
+    """As `focus`, but a hurt unit under fire steps back, so that its attackers turn on the others."""
+    n, points, units = table.n, table.points, table.units
+    attackers = (units["target"][:, None, n:] == np.arange(n)[:, None]).sum(-1)
+    alive = units["alive"][:, n:, None]
+    middle = (points[:, n:] * alive).sum(1, keepdims=True) / alive.sum(1, keepdims=True).clip(1)
+    left = np.where(units["alive"], units["health"] + units["shield"], 0)[:, :n]
+    leaves = (attackers > 0) & (left < 0.6 * left.max(1, keepdims=True))
+    return np.where(leaves, table.best_move((points[:, :n] - middle) @ MOVES.T), focus(table))
 
 
 Player = Callable[[Table], np.ndarray]
-PLAYERS: list[Player] = [random, heuristic, spread, focus, kite]
-SPECIALISTS: dict[str, Player] = {"ptmc/SMACSim-corridor-v0": hold, "ptmc/SMACSim-2s_vs_1sc-v0": alternate}
+PLAYERS: list[Player] = [random, heuristic, spread, focus, dodge, kite]
+SPECIALISTS: dict[str, Player] = {"ptmc/SMACSim-corridor-v0": hold, "ptmc/SMACSim-2s_vs_1sc-v0": rest}
 
 
 def play(env_id: str, player: Player, episodes: int, seed: int = 0, **fields: object) -> tuple[float, float]:

@@ -60,7 +60,7 @@ def _patient(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> int:
 
 @kernel
 def choose_target(units: np.ndarray, kinds: np.ndarray, i: int, allies: int, hunt: bool) -> None:
-    """Enemy i looks round. It keeps a target that is in range, and otherwise prefers the nearest."""
+    """Enemy i looks round. It keeps a target that is in range or attacks it, or else takes the nearest."""
     unit, kind = units[i], kinds[units[i].kind]
     unit.scan_wait = SCAN_LOOPS
     if unit.target != NOBODY and units[unit.target].health <= 0:
@@ -70,36 +70,40 @@ def choose_target(units: np.ndarray, kinds: np.ndarray, i: int, allies: int, hun
         if unit.target == NOBODY and hunt:
             unit.target = _nearest(units, kinds, i, allies, len(units), ANYWHERE)
         return
-    if (
-        unit.ordered
-        or unit.wind_up > 0
-        or (unit.target != NOBODY and within(unit, units[unit.target], kind.range))
-    ):
-        return
+    if unit.target != NOBODY:
+        target = units[unit.target]
+        if unit.ordered or unit.wind_up > 0 or within(unit, target, kind.range):
+            return
+        dx, dy = unit.x - unit.post_x, unit.y - unit.post_y
+        if not hunt and dx * dx + dy * dy > LEASH * LEASH:
+            unit.target = NOBODY
+        elif target.target == i and kind.speed > 0:
+            return
     found = _nearest(units, kinds, i, 0, allies, max(kind.range, MIN_SCAN_RANGE))
     if found == NOBODY and unit.target == NOBODY and hunt:
         found = _nearest(units, kinds, i, 0, allies, ANYWHERE)
         unit.ordered = found != NOBODY and kind.speed > 0
-    dx, dy = unit.x - unit.post_x, unit.y - unit.post_y
     if found != NOBODY:
         _take(unit, found)
-    elif not hunt and dx * dx + dy * dy > LEASH * LEASH:
-        unit.target = NOBODY
 
 
 @kernel
 def answer_attack(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> None:
-    """Enemy i was hit. It and the friends round it turn on the attacker, unless they have a target."""
-    attacker = units[units[i].attacker]
+    """Enemy i was hit. It turns on the attacker, and so do the friends round it that have no target.
+
+    It stays on a target that attacks it, and does not leave one in range for an attacker out of range.
+    """
+    unit, own, attacker = units[i], kinds[units[i].kind], units[units[i].attacker]
+    if unit.target != NOBODY and not unit.ordered and own.weapon != HEAL:
+        target = units[unit.target]
+        as_near = within(unit, attacker, own.range) or not within(unit, target, own.range)
+        if target.target != i and as_near and can_target(own, attacker, kinds[attacker.kind]):
+            unit.target = unit.attacker
     for j in range(allies, len(units)):
         friend, kind = units[j], kinds[units[j].kind]
         free = friend.alive and friend.target == NOBODY and kind.weapon != HEAL
-        if (
-            free
-            and within(units[i], friend, HELP_RADIUS)
-            and can_target(kind, attacker, kinds[attacker.kind])
-        ):
-            _take(friend, units[i].attacker)
+        if free and within(unit, friend, HELP_RADIUS) and can_target(kind, attacker, kinds[attacker.kind]):
+            _take(friend, unit.attacker)
 
 
 @kernel
