@@ -9,7 +9,7 @@ setup: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[agents,dev]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[agents,sb3,dev]"
 	touch $@
 
 demo: $(READY)
