@@ -11,9 +11,11 @@ from ptmc_envs.schema import unknown
 FAMILIES = {
     "predator_prey": "ptmc_envs.predator_prey.core:PredatorPrey",
     "combat": "ptmc_envs.combat.core:Combat",
+    "pacmen": "ptmc_envs.pacmen.core:PacMen",
 }
 
-VARIANTS = ("Masked", "Counterfactual", "Tacit", "Shaped")
+PRIOR_FREE_VARIANTS = ("Masked", "Counterfactual")
+VARIANTS = (*PRIOR_FREE_VARIANTS, "Tacit", "Shaped")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Task:
     name: str
     file: str  # under maps/
     version: int = 0
+    variants: tuple[str, ...] = VARIANTS  # those that get an id
 
 
 _PREDATOR_PREY = [
@@ -50,12 +53,13 @@ TASKS = [
     *(Task(f"PredatorPrey-{name}", f"predator_prey/{name}.toml") for name in _PREDATOR_PREY),
     *(Task(f"SMACSim-{name}", f"combat/{name}.toml") for name in _SMAC),
     *(Task(f"SMACv2Sim-{name}", f"combat/{name}.toml") for name in _SMACV2),
+    Task("PacMen", "pacmen/large.toml", variants=PRIOR_FREE_VARIANTS),
 ]
 
 IDS: dict[str, tuple[Task, str | None]] = {
     f"ptmc/{task.name}{f'-{variant}' if variant else ''}-v{task.version}": (task, variant)
     for task in TASKS
-    for variant in (None, *VARIANTS)
+    for variant in (None, *task.variants)
 }
 
 ENTRY_POINT = "ptmc_envs.views.single:TeamEnv"

@@ -1,0 +1,1 @@
+"""Pac-Men: four agents with a narrow view eat the dots in four rooms of a maze."""
