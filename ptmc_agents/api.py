@@ -1,5 +1,6 @@
 """The Python calls. The `ptmc` command is a thin layer over them."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -13,7 +14,7 @@ from ptmc_agents.policy import Policy, mismatch, score
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.metrics import Row
-from ptmc_agents.runs.process import torch_threads
+from ptmc_agents.runs.process import torch_options
 from ptmc_agents.runs.run import Run
 from ptmc_agents.runs.shards import ReplayShards
 from ptmc_agents.tacit.pretraining import Pretraining, is_pretraining_setting
@@ -58,7 +59,7 @@ def train(
     config = dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init))
     folder = RunFolder(out)
     folder.require_unused()
-    with torch_threads(config.settings["threads"]):
+    with _options(config):
         run = Run(config, folder)
         with folder.locked():
             folder.require_unused()
@@ -71,7 +72,7 @@ def resume(run: PathLike, *, on_row: OnRow | None = None) -> Path:
     """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is."""
     folder = RunFolder(run)
     config = folder.read_config()
-    with folder.locked(), torch_threads(config.settings["threads"]):
+    with folder.locked(), _options(config):
         # The first checkpoint comes before the first row, so rows without one mean that it was lost.
         has_rows = folder.metrics.exists() and folder.metrics.stat().st_size > 0
         checkpoint = (
@@ -109,7 +110,7 @@ def pretrain(
     path = Path(out).expanduser()
     if path.exists():
         raise InputError(f"{path} already exists; choose another --out")
-    with torch_threads(config.settings["threads"]):
+    with _options(config):
         pretraining = Pretraining(config, config.steps)
         path.parent.mkdir(parents=True, exist_ok=True)
         while not pretraining.done:
@@ -137,7 +138,7 @@ def evaluate(
     """The mean task `return` and the `win_rate` over `episodes`, on the run's own task or on `env`."""
     episodes, seed = schema.check("episodes", episodes, int, 1, 10**7), schema.check("seed", seed, int)
     policy, env, env_args = load_for(run, env, env_args)
-    with torch_threads(1):
+    with torch_options(1, False):
         result = score(policy, functools.partial(ptmc_envs.make_vec, env, **env_args), episodes, seed)
     return result | {"episodes": episodes}
 
@@ -161,3 +162,7 @@ def _with_prior(env_args: Mapping[str, Any] | None, prior: str | None) -> dict[s
 
 def _absolute(path: PathLike | None) -> str:
     return "" if path is None else str(Path(path).expanduser().resolve())
+
+
+def _options(config: RunConfig) -> contextlib.AbstractContextManager[None]:
+    return torch_options(config.settings["threads"], config.settings["fast_matmul"])

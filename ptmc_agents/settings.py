@@ -24,6 +24,7 @@ class RunSettings(Settings):
     checkpoint_seconds: float = field(30.0, "seconds between checkpoints")
     device: str = field("cpu", "where the networks run: cpu, cuda, cuda:1...")
     threads: int = field(1, "CPU threads for PyTorch; another count rounds differently", 1, 1024)
+    fast_matmul: bool = field(True, "allow faster matrix kernels, which some hardware runs in 16 or 19 bits")
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,16 @@ import torch
 
 
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def torch_options(threads: int, fast_matmul: bool) -> Iterator[None]:
+    before = torch.get_num_threads(), torch.get_float32_matmul_precision()
+    torch.set_num_threads(threads)
+    # "medium" hands a CPU's products to oneDNN, which on AMD is twice as fast as MKL at full precision.
+    torch.set_float32_matmul_precision("medium" if fast_matmul else "highest")
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(before[0])
+        torch.set_float32_matmul_precision(before[1])
 
 
 class HeldSignals:

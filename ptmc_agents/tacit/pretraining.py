@@ -21,7 +21,7 @@ TEST_EPISODES = 64
 
 def is_pretraining_setting(name: str) -> bool:
     """Whether a setting bears on a tacit model that is trained on its own."""
-    shared = [f.name for f in dataclasses.fields(NetworkSettings)] + ["device", "threads"]
+    shared = [f.name for f in dataclasses.fields(NetworkSettings)] + ["device", "threads", "fast_matmul"]
     return name in shared or (name.startswith("pretrain_") and name != "pretrain_share")
 
 
