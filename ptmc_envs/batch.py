@@ -15,6 +15,8 @@ from numba import njit
 
 from ptmc_envs import schema
 from ptmc_envs.core import Core, Info
+from ptmc_envs.outside.core import Outside
+from ptmc_envs.outside.source import Source
 from ptmc_envs.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource, load_core
 from ptmc_envs.schema import InputError
 from ptmc_envs.tacit.prior import Prior, resolve_prior
@@ -55,6 +57,8 @@ class Batch:
         *,
         builtin: str = "",
         scenario: ScenarioSource | None = None,
+        outside: Source | None = None,
+        render_mode: str | None = None,
         variant: str | None = None,
         prior: Prior | str | None = None,
         episode_limit: int | None = None,
@@ -67,8 +71,13 @@ class Batch:
             raise schema.unknown("variant", variant, VARIANTS)
         own = VARIANTS[variant].keywords if variant else ()
         settings = {name: fields.pop(name) for name in own if name in fields}
-        source = MAPS / builtin if scenario is None else scenario
-        self.core: Core = load_core(source, fields, self.num_envs, [*KEYWORDS, *own])
+        self.core: Core
+        if outside is None:
+            source = MAPS / builtin if scenario is None else scenario
+            self.core = load_core(source, fields, self.num_envs, [*KEYWORDS, *own])
+        else:
+            theirs = fields if scenario is None else fields | {"scenario": scenario}
+            self.core = Outside(outside, self.num_envs, render_mode, theirs)
         if prior is not None:
             self.core.prior = resolve_prior(prior)
         self.task = self.core.task
@@ -171,9 +180,12 @@ class Batch:
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Step every episode that has not ended, with checked actions. Returns reward and terminated."""
         _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
-        reward, terminated, won = self.core.step(actions, ~self.ended)
+        reward, terminated, won, truncated = self.core.step(actions, ~self.ended)
         self.won |= won
         _count_step(terminated, self.episode_limit, self.steps, self.ended, self.timed_out)
+        if truncated is not None:
+            self.timed_out |= truncated
+            self.ended |= truncated
         return reward, terminated
 
     def observe(self) -> tuple[np.ndarray, Info]:
@@ -192,11 +204,20 @@ class Batch:
         text = json.dumps([self.task.scenario, self.variants, self.num_envs], sort_keys=True)
         return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8).copy()
 
+    def _require_snapshots(self) -> None:
+        if not self.task.snapshots:
+            raise InputError(
+                f"a {self.task.family} environment has no snapshots: its episode is held by code outside "
+                "this package; reset it with a seed and repeat the actions"
+            )
+
     def snapshot(self) -> dict[str, np.ndarray]:
+        self._require_snapshots()
         self.require_started()
         return {name: array.copy() for name, array in self._arrays().items()} | {"task": self._fingerprint()}
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        self._require_snapshots()
         if "task" not in snapshot or not np.array_equal(snapshot["task"], self._fingerprint()):
             raise InputError("the snapshot is of another scenario, variant or number of environments")
         live = self._arrays()

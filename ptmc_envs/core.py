@@ -20,6 +20,9 @@ class Outcome(NamedTuple):
     reward: np.ndarray  # [B] float64
     terminated: np.ndarray  # [B] bool
     won: np.ndarray  # [B] bool
+    truncated: np.ndarray | None = (
+        None  # [B] bool, never with `terminated`: an outside engine's own time limit
+    )
 
 
 class Core(ABC):
@@ -53,11 +56,14 @@ class Core(ABC):
 
     @abstractmethod
     def fields(self) -> Fields:
-        """What a prior may read: at least `positions` [B, N, 2] float64 and `alive` [B, N]."""
+        """What a prior may read: `alive` [B, N] and, if the task has them, `positions` [B, N, 2] float64."""
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
-        """The live arrays that hold everything that changes, random streams included."""
+        """The live arrays that hold everything that changes, random streams included.
+
+        Never called where `task.snapshots` is false.
+        """
 
     @abstractmethod
     def draw(self, index: int) -> np.ndarray:

@@ -45,14 +45,15 @@ class TaskSpec:
     """A task's sizes and the meaning of its features and actions; `env.unwrapped.task`."""
 
     family: str
-    scenario: dict[str, Any]  # every field resolved; passing it as `scenario=` rebuilds the task
+    scenario: dict[str, Any]  # every field resolved; as `scenario=` it rebuilds a task of ours
     n_agents: int
     obs: Layout
     state: Layout
     actions: tuple[str, ...]
     idle_action: int  # replaces an unavailable action; where it is unavailable too, the first available does
     episode_limit: int
-    max_return: float
+    max_return: float  # infinite where it is not known
+    snapshots: bool = True  # false where an outside engine holds the episode, which then cannot be stored
 
     @property
     def n_actions(self) -> int:

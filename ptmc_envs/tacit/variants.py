@@ -125,7 +125,7 @@ class Rewarded(Variant):
         reward = self.pay(before, self.inner.fields(), outcome)
         if not np.isfinite(reward).all():
             raise InputError(f"prior {self.prior.name} gave a reward that is NaN or infinite")
-        return Outcome(np.where(active, reward, 0.0), outcome.terminated, outcome.won)
+        return outcome._replace(reward=np.where(active, reward, 0.0))
 
     def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
         """The team's reward for one step: [B]."""

@@ -64,7 +64,12 @@ class View:
 
     def positions(self) -> np.ndarray:
         """Each agent's x and y: [N, 2], or [B, N, 2] in the vector view."""
-        return self._present(self._batch.core.fields()["positions"])
+        fields = self._batch.core.fields()
+        if "positions" not in fields:
+            raise schema.InputError(
+                f"a {self.task.family} environment declares no positions; read its state()"
+            )
+        return self._present(fields["positions"])
 
     def _present(self, batched: np.ndarray) -> np.ndarray:
         self._batch.require_started()
@@ -103,7 +108,7 @@ class SingleView(View):
     """A view of a batch of one. It never resets by itself."""
 
     def __init__(self, render_mode: str | None, **kwargs: Any) -> None:
-        super().__init__(Batch(1, **kwargs), render_mode)
+        super().__init__(Batch(1, render_mode=render_mode, **kwargs), render_mode)
         self.state_space = box(self.task.state)
 
     def _present(self, batched: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class TeamVectorEnv(View, VectorEnv):
     ) -> None:
         if max_episode_steps is not None:
             kwargs.setdefault("episode_limit", max_episode_steps)
-        super().__init__(Batch(num_envs, **kwargs), render_mode)
+        super().__init__(Batch(num_envs, render_mode=render_mode, **kwargs), render_mode)
         try:
             self._mode = AutoresetMode(autoreset_mode)
         except ValueError:

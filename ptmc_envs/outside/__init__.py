@@ -1,0 +1,1 @@
+"""Other people's PettingZoo environments behind our batched interface."""
