@@ -19,8 +19,8 @@ from ptmc_envs.outside.core import Outside
 from ptmc_envs.outside.source import Source
 from ptmc_envs.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource, load_core
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Prior, resolve_prior
-from ptmc_envs.tacit.variants import VARIANTS
+from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.tacit.variants import VARIANTS, WithPrior
 
 MAX_ENVS = 65_536
 KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode"]
@@ -79,7 +79,7 @@ class Batch:
             theirs = fields if scenario is None else fields | {"scenario": scenario}
             self.core = Outside(outside, self.num_envs, render_mode, theirs)
         if prior is not None:
-            self.core.prior = resolve_prior(prior)
+            self.core = WithPrior(self.core, prior)
         self.task = self.core.task
         self.episode_limit = self.task.episode_limit
         self.variants: tuple[str, ...] = ()
@@ -100,7 +100,7 @@ class Batch:
 
     def add_variant(self, name: str, **settings: Any) -> None:
         variant = VARIANTS[name](self.core, **settings)
-        self.core = variant
+        self.core, self.task = variant, variant.task
         self.variants += (name,)
         self.set_episode_limit(variant.episode_limit or self.episode_limit)
         self.started = False

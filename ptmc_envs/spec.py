@@ -28,6 +28,7 @@ class Layout:
         self.blocks = tuple(blocks)
         self.size = 0
         self._slices = {}
+        self._overrides: dict[str, np.ndarray] = {}
         for block in self.blocks:
             self._slices[block.name] = slice(self.size, self.size + block.size)
             self.size += block.size
@@ -37,7 +38,15 @@ class Layout:
 
     def per_feature(self, attribute: str) -> np.ndarray:
         """One attribute of the blocks, repeated for each of their features: [size]."""
+        if attribute in self._overrides:
+            return self._overrides[attribute].copy()
         return np.repeat([getattr(b, attribute) for b in self.blocks], [b.size for b in self.blocks])
+
+    def overriding(self, attribute: str, values: np.ndarray) -> "Layout":
+        """The same blocks, with `values` [size] as what `per_feature(attribute)` gives."""
+        layout = Layout(self.blocks)
+        layout._overrides = self._overrides | {attribute: values}
+        return layout
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The form that all of the paper's tacit rewards share: bring the distance to a target to a wanted one."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ class Goals(NamedTuple):
         return cls(np.full(shape, -1), np.zeros((*shape, 2)), np.zeros(shape), np.zeros(shape))
 
 
-class ApproachPrior(Prior):
+class ApproachPrior(Prior, ABC):
     """r = weight * (|D - C| - |D' - C|), where D' runs from the new position to the target's old one."""
 
     @abstractmethod

@@ -8,7 +8,8 @@ import numpy as np
 from ptmc_envs import schema
 from ptmc_envs.core import Core, Info, Outcome
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields, Prior, resolve_prior
+from ptmc_envs.tacit.declared import declared_actions, declared_task
+from ptmc_envs.tacit.prior import Fields, Prior, checked_distance, resolve_prior
 
 
 class Variant(Core):
@@ -59,6 +60,30 @@ class Variant(Core):
         self.inner.close()
 
 
+class WithPrior(Variant):
+    """The same game under a user's prior: its declarations replace the task's, and it can read the state."""
+
+    prior: Prior
+
+    def __init__(self, inner: Core, prior: Prior | str) -> None:
+        super().__init__(inner)
+        self.prior = resolve_prior(prior)
+        self.task = declared_task(self.prior, inner.task)
+        self._opponent_actions = declared_actions(self.prior, inner.task)
+        self._owner = self.task.state.per_feature("owner")
+
+    def observe(self) -> tuple[np.ndarray, Info]:
+        obs, info = self.inner.observe()
+        if self._opponent_actions is not None:
+            # An agent with nothing else to do keeps them, or masking would leave it no action.
+            has_another = info["action_mask"][..., ~self._opponent_actions].any(axis=-1, keepdims=True)
+            info["opponent_actions"] = self._opponent_actions & has_another
+        return obs, info
+
+    def fields(self) -> Fields:
+        return {**self.inner.fields(), "state": self.inner.state(), "state_owner": self._owner.copy()}
+
+
 class MaskedCore(Variant):
     """Eq. 4-5: opponent features are zero and opponent actions unavailable."""
 
@@ -83,6 +108,11 @@ class CounterfactualCore(Variant):
         owner = self.task.state.per_feature("owner")
         self._entries = np.flatnonzero(owner >= 0)
         self._owners = owner[self._entries]
+        if not self._entries.size:
+            raise InputError(
+                f"{self.task.family} does not say which state entries are each agent's; "
+                "pass prior= (or --prior) with own_state()"
+            )
         self.kept["before"] = np.zeros((self.num_envs, self.task.state.size), np.float32)
 
     def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
@@ -106,11 +136,9 @@ class Rewarded(Variant):
 
     prior: Prior
 
-    def __init__(self, inner: Core, prior: Prior | str | None) -> None:
+    def __init__(self, inner: Core) -> None:
         super().__init__(inner)
-        if prior is not None:
-            self.prior = resolve_prior(prior)
-        elif inner.prior is None:
+        if inner.prior is None:
             raise InputError(f"{self.task.family} has no prior of its own; pass prior= (or --prior)")
         self.kept["task_reward"] = np.zeros(self.num_envs)
 
@@ -123,20 +151,11 @@ class Rewarded(Variant):
         outcome = self.inner.step(actions, active)
         self.kept["task_reward"][...] = outcome.reward
         reward = self.pay(before, self.inner.fields(), outcome)
-        if not np.isfinite(reward).all():
-            raise InputError(f"prior {self.prior.name} gave a reward that is NaN or infinite")
         return outcome._replace(reward=np.where(active, reward, 0.0))
 
     def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
         """The team's reward for one step: [B]."""
         raise NotImplementedError
-
-    def per_agent(self, values: np.ndarray) -> np.ndarray:
-        """`values` from the prior, which must be [B, N]."""
-        shape = (self.num_envs, self.task.n_agents)
-        if np.shape(values) != shape:
-            raise InputError(f"prior {self.prior.name} must give shape {shape}, not {np.shape(values)}")
-        return values
 
     def observe(self) -> tuple[np.ndarray, Info]:
         obs, info = self.inner.observe()
@@ -147,7 +166,7 @@ class TacitCore(Rewarded):
     """The pre-training task: masked, with no opponents, short, and paid by the prior alone."""
 
     def __init__(self, inner: Core, prior: Prior | str | None = None) -> None:
-        super().__init__(MaskedCore(inner), prior)
+        super().__init__(MaskedCore(inner if prior is None else WithPrior(inner, prior)))
         self.drop_opponents()
         self.episode_limit = self.prior.episode_limit
         self.kept["tacit_reward"] = np.zeros((self.num_envs, self.task.n_agents))
@@ -159,9 +178,7 @@ class TacitCore(Rewarded):
         self.kept["tacit_case"][where] = -1
 
     def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
-        reward, case = self.prior(before, after)
-        self.kept["tacit_reward"][...] = self.per_agent(reward)
-        self.kept["tacit_case"][...] = self.per_agent(case)
+        self.kept["tacit_reward"][...], self.kept["tacit_case"][...] = self.prior.checked(before, after)
         return self.kept["tacit_reward"].sum(axis=1) / self.task.n_agents
 
 
@@ -178,22 +195,20 @@ class ShapedCore(Rewarded):
         scale: float = 1.0,
         gamma: float = 0.99,
     ) -> None:
-        super().__init__(inner, prior)
+        super().__init__(inner if prior is None else WithPrior(inner, prior))
         self.shaping = schema.check("shaping", shaping, Literal["potential", "intrinsic"])
         self.scale = schema.check("scale", scale, float)
         self.gamma = schema.check("gamma", gamma, float, 0, 1)
 
     def pay(self, before: Fields, after: Fields, outcome: Outcome) -> np.ndarray:
         if self.shaping == "intrinsic":
-            bonus = self.per_agent(self.prior(before, after)[0]).mean(axis=1)
+            bonus = self.prior.checked(before, after)[0].mean(axis=1)
         else:
             bonus = self.gamma * self._potential(after) * ~outcome.terminated - self._potential(before)
         return outcome.reward + self.scale * bonus
 
     def _potential(self, fields: Fields) -> np.ndarray:
-        alive = fields["alive"]
-        distance = self.per_agent(self.prior.distance(fields))
-        return -(distance * alive).sum(axis=1) / np.maximum(alive.sum(axis=1), 1)
+        return -checked_distance(self.prior, fields).sum(axis=1) / np.maximum(fields["alive"].sum(axis=1), 1)
 
 
 VARIANTS: dict[str, type[Variant]] = {

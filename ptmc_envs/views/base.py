@@ -11,7 +11,7 @@ from ptmc_envs import schema
 from ptmc_envs.batch import Batch
 from ptmc_envs.core import Info
 from ptmc_envs.spec import Layout, TaskSpec
-from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.tacit.prior import Fields, Prior
 from ptmc_envs.views.window import Window
 
 RENDER_MODES = ["rgb_array", "ansi", "human"]
@@ -70,6 +70,11 @@ class View:
                 f"a {self.task.family} environment declares no positions; read its state()"
             )
         return self._present(fields["positions"])
+
+    def fields(self) -> Fields:
+        """What a prior reads. The arrays have a leading B in every view, 1 for a single environment."""
+        self._batch.require_started()
+        return self._batch.core.fields()
 
     def _present(self, batched: np.ndarray) -> np.ndarray:
         self._batch.require_started()

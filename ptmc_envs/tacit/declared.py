@@ -1,0 +1,66 @@
+"""What a user's prior declares about a task: what concerns opponents, and which state entries are whose."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ptmc_envs.schema import InputError
+from ptmc_envs.spec import TaskSpec
+from ptmc_envs.tacit.prior import Prior, blaming
+
+
+def declared_task(prior: Prior, task: TaskSpec) -> TaskSpec:
+    """`task` with the prior's opponent features and owners in place of its own. The blocks stay."""
+    if (hidden := _selected(prior, "opponent_features", task.obs.size, task)) is not None:
+        task = dataclasses.replace(task, obs=task.obs.overriding("opponent", hidden))
+    rows = [_selected(prior, "own_state", task.state.size, task, agent) for agent in range(task.n_agents)]
+    owner = task.state.per_feature("owner")
+    own = np.array(
+        [owner == agent if row is None else row for agent, row in enumerate(rows)]
+    )  # [N, state_dim]
+    for entry in np.flatnonzero(own.sum(axis=0) > 1):
+        agents = np.flatnonzero(own[:, entry]).tolist()
+        raise InputError(f"prior {prior.name}: own_state() gives state entry {entry} to agents {agents}")
+    if type(prior).__call__ is Prior.__call__:
+        for agent in np.flatnonzero(~own.any(axis=1)):
+            raise InputError(
+                f"prior {prior.name}: no state entry is agent {agent}'s, so its own move cannot be told from "
+                "the others'; return them from own_state(task, agent)"
+            )
+    owner = np.where(own.any(axis=0), own.argmax(axis=0), -1)
+    return dataclasses.replace(task, state=task.state.overriding("owner", owner))
+
+
+def declared_actions(prior: Prior, task: TaskSpec) -> np.ndarray | None:
+    """True for each opponent action [A], or None if the prior leaves them to the task."""
+    actions = _selected(prior, "opponent_actions", task.n_actions, task)
+    if actions is not None and actions.all():
+        raise InputError(
+            f"prior {prior.name}: opponent_actions() names every action and leaves none to learn"
+        )
+    return actions
+
+
+def _selected(prior: Prior, method: str, size: int, *args: Any) -> np.ndarray | None:
+    """The indices that a method returns, as [size] bool."""
+    subject = f"prior {prior.name}: {method}()"
+    if not callable(getattr(prior, method)):
+        raise InputError(f"{subject} must be a method that takes the task and returns indices")
+    given = blaming(prior, getattr(prior, method), *args)
+    if given is None:
+        return None
+    selected = np.zeros(size, bool)
+    try:
+        selected[given if isinstance(given, slice) else _index_array(given)] = True
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"{subject} must return indices below {size}, not {given!r} ({error})") from None
+    # NumPy cuts a slice short in silence.
+    if isinstance(given, slice) and max(abs(given.start or 0), abs(given.stop or 0)) > size:
+        raise InputError(f"{subject} must return indices below {size}, not {given!r}")
+    return selected
+
+
+def _index_array(given: Any) -> np.ndarray:
+    indices = np.asarray(given)
+    return indices if indices.size else indices.astype(np.int64)  # an empty list comes as floats
