@@ -180,10 +180,10 @@ class Batch:
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Step every episode that has not ended, with checked actions. Returns reward and terminated."""
         _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
-        reward, terminated, won, truncated = self.core.step(actions, ~self.ended)
+        reward, terminated, won = self.core.step(actions, ~self.ended)
         self.won |= won
         _count_step(terminated, self.episode_limit, self.steps, self.ended, self.timed_out)
-        if truncated is not None:
+        if (truncated := self.core.truncated()) is not None:
             self.timed_out |= truncated
             self.ended |= truncated
         return reward, terminated

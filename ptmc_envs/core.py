@@ -20,9 +20,6 @@ class Outcome(NamedTuple):
     reward: np.ndarray  # [B] float64
     terminated: np.ndarray  # [B] bool
     won: np.ndarray  # [B] bool
-    truncated: np.ndarray | None = (
-        None  # [B] bool, never with `terminated`: an outside engine's own time limit
-    )
 
 
 class Core(ABC):
@@ -72,6 +69,13 @@ class Core(ABC):
     @abstractmethod
     def describe(self, index: int) -> str:
         """One environment as text."""
+
+    def truncated(self) -> np.ndarray | None:
+        """Where an outside engine's own time limit ended the episode in the last step: [B] bool.
+
+        It is never true together with `terminated`. None if the core has no limit of its own.
+        """
+        return None
 
     def drop_opponents(self) -> None:  # noqa: B027
         """From the next reset on, play with no opponents and no winning. A core that cannot does nothing."""

@@ -67,6 +67,7 @@ class Outside(Core):
         self._mask = np.zeros((num_envs, n, self._spaces.n_actions), np.int8)
         self._state = np.zeros((num_envs, self.task.state.size), np.float32)
         self._alive = np.zeros((num_envs, n), bool)
+        self._truncated = np.zeros(num_envs, bool)
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:
@@ -95,7 +96,11 @@ class Outside(Core):
             for b in np.flatnonzero(active).tolist():
                 reward[b], terminated[b], won[b], truncated[b] = self._step(b, shifted[b].tolist())
             self._require_finite(reward=reward)
-        return Outcome(reward, terminated, won, truncated)
+        self._truncated = truncated
+        return Outcome(reward, terminated, won)
+
+    def truncated(self) -> np.ndarray:
+        return self._truncated.copy()
 
     def _step(self, b: int, actions: list[int]) -> tuple[float, bool, bool, bool]:
         env = self._envs[b]

@@ -53,6 +53,9 @@ class Variant(Core):
     def describe(self, index: int) -> str:
         return self.inner.describe(index)
 
+    def truncated(self) -> np.ndarray | None:
+        return self.inner.truncated()
+
     def drop_opponents(self) -> None:
         self.inner.drop_opponents()
 
