@@ -51,11 +51,10 @@ def train(
     with each row of metrics. Every other keyword is a setting, as listed by `ptmc train --help`.
     """
     config = RunConfig.create(algo, env, steps, seed, _with_prior(env_args, prior), settings, preset)
-    is_ptmc = config.learner_type.tacit is not None
-    if tacit is not None and not is_ptmc:
-        raise InputError(f"{algo} does not use a tacit model; choose a ptmc-* algorithm")
-    if init is not None and is_ptmc:
-        raise InputError(f"{algo} starts from its tacit model, so it cannot start from --init; use its base")
+    if tacit is not None and not config.uses_tacit:
+        raise InputError(f"{config.algo} does not use a tacit model; add --ptmc or choose a ptmc-* algorithm")
+    if init is not None and config.uses_tacit:
+        raise InputError("PTMC starts from its tacit model, so it cannot start from --init; use its base")
     config = dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init))
     folder = RunFolder(out)
     folder.require_unused()

@@ -13,6 +13,11 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
+def row_mean(rows: Tensor) -> Tensor:
+    """The mean of [R] values, or 0 if there are none."""
+    return rows.sum() / max(len(rows), 1)
+
+
 def standardise(values: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
     """Mean 0 and deviation 1 over the entries in `mask`, along `dim` or over all of them."""
     count = mask.sum(dim, keepdim=True).clamp(min=1)

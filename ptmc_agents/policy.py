@@ -10,10 +10,10 @@ from gymnasium.vector import VectorEnv
 
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.registry import algorithm
-from ptmc_agents.settings import NetworkSettings
+from ptmc_agents.settings import LearnerSettings, NetworkSettings
 from ptmc_agents.trainers.acting import Stepper
 from ptmc_agents.trainers.learner import Learner
-from ptmc_envs import InputError, TaskSpec
+from ptmc_envs import InputError, TaskSpec, schema
 
 MAX_PARALLEL_EPISODES = 256
 
@@ -24,10 +24,9 @@ class Policy:
     Call `reset` when an episode begins, then `act` at each step.
     """
 
-    def __init__(self, algo: str, net: AgentNet, shape: Shape, settings: NetworkSettings, seed: int) -> None:
+    def __init__(self, algo: str, net: AgentNet, shape: Shape, settings: LearnerSettings, seed: int) -> None:
         self.algo, self._net, self._shape = algo, net, shape
-        self._network = {f.name: getattr(settings, f.name) for f in dataclasses.fields(NetworkSettings)}
-        self._exploit = algorithm(algo).exploit
+        self._settings, self._exploit = dataclasses.asdict(settings), algorithm(algo).exploit
         self.reset(seed)
 
     def reset(self, seed: int | None = None) -> None:
@@ -46,6 +45,8 @@ class Policy:
                 f"this policy takes observations [N, {wanted[0][-1]}] and masks [N, {wanted[1][-1]}], "
                 f"not {list(obs.shape)} and {list(available.shape)}"
             )
+        if self._net.per_agent and agents[-1] != self._shape.n_agents:
+            raise InputError(f"this policy plays {self._shape.n_agents} agents, not {agents[-1]}")
         obs = obs.reshape(-1, *obs.shape[-2:])
         first = np.full(len(obs), self._stepper is None)
         if self._stepper is None:
@@ -53,8 +54,10 @@ class Policy:
             self._previous = np.zeros(obs.shape[:2], np.int64)
         elif self._previous.shape != obs.shape[:2]:
             raise InputError("the number of agents or environments changed; call reset() first")
-        scores = self._stepper(obs, self._previous, first)
-        self._previous = self._exploit(scores, available.reshape(scores.shape), self._rng)
+        available = available.reshape(*obs.shape[:2], -1)
+        turn = self._stepper({"obs": obs, "previous": self._previous, "first": first, "available": available})
+        with torch.no_grad():
+            self._previous = self._exploit(turn, self._rng)
         return self._previous.reshape(agents).copy()
 
 
@@ -68,15 +71,16 @@ def to_tree(policy: Policy) -> dict[str, Any]:
     return {
         "algo": policy.algo,
         "shape": policy._shape._asdict(),
-        "network": policy._network,
+        "settings": policy._settings,
         "weights": weights,
     }
 
 
 def from_tree(tree: Mapping[str, Any]) -> Policy:
-    shape, settings = Shape(**tree["shape"]), NetworkSettings(**tree["network"])
+    kind = algorithm(tree["algo"])
+    shape, settings = Shape(**tree["shape"]), schema.build(kind.settings_type, tree["settings"], "setting")
     with torch.random.fork_rng(devices=[]):
-        net = algorithm(tree["algo"]).make_actor(shape, settings)
+        net = kind.make_actor(shape, settings)
     net.load_state_dict(tree["weights"])
     return Policy(tree["algo"], net, shape, settings, 0)
 
@@ -87,9 +91,10 @@ def network_of(policy: Policy) -> AgentNet:
 
 def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str | None:
     """Why the policy's weights do not fit `task`, or a network with `settings`, if they do not."""
-    if reason := policy._shape.mismatch(Shape.of(task), policy._network["agent_id"]):
+    if reason := policy._shape.mismatch(Shape.of(task), policy._net.per_agent):
         return reason
-    for name, value in policy._network.items():
+    for name in (f.name for f in dataclasses.fields(NetworkSettings)):
+        value = policy._settings[name]
         if settings.get(name, value) != value:
             return f"its '{name}' is {value!r} and the run's {settings[name]!r}"
     return None

@@ -16,6 +16,15 @@ class Settings:
     by_family: ClassVar[Overrides] = {}  # other defaults for a task family
     presets: ClassVar[Overrides] = {}  # what `--preset NAME` lays over the defaults
 
+    @classmethod
+    def inherited(cls, table: Literal["by_family", "presets"]) -> dict[str, dict[str, Any]]:
+        """One of those tables, each class's entries laid over those of its bases."""
+        merged: dict[str, dict[str, Any]] = {}
+        for base in reversed(cls.__mro__):
+            for name, values in vars(base).get(table, {}).items():
+                merged.setdefault(name, {}).update(values)
+        return merged
+
 
 @dataclass(frozen=True)
 class RunSettings(Settings):
@@ -25,11 +34,18 @@ class RunSettings(Settings):
     device: str = field("cpu", "where the networks run: cpu, cuda, cuda:1...")
     threads: int = field(1, "CPU threads for PyTorch; another count rounds differently", 1, 1024)
     fast_matmul: bool = field(True, "allow faster matrix kernels, which some hardware runs in 16 or 19 bits")
+    callback: str = field("", "module:name of a function(row, policy) that adds metrics to each evaluation")
+
+
+@dataclass(frozen=True)
+class PtmcSwitch(Settings):
+    ptmc: bool = field(False, "add tacit pre-training, hand-over and the constraint, and their settings")
 
 
 @dataclass(frozen=True)
 class NetworkSettings(Settings):
     network: Literal["mlp", "gru"] = field("mlp", "second layer of each agent: feed-forward or recurrent")
+    encoder: str = field("", "module:name of your own torch Module(obs_dim, width), as the first layer")
     width: int = field(64, "units in each hidden layer", 1, 4096)
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")

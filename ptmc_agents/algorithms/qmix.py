@@ -5,9 +5,12 @@ Departures: TD(lambda) targets on chunks of episodes, in place of one-step targe
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
-from ptmc_agents.trainers.replay import QSettings, ReplayLearner
+from ptmc_agents.nets.layers import mlp
+from ptmc_agents.trainers.q_settings import QSettings
+from ptmc_agents.trainers.replay import Choice, ReplayLearner
 from ptmc_envs.schema import field
 
 
@@ -17,12 +20,8 @@ class QmixSettings(QSettings):
     hypernet_width: int = field(64, "units in the networks that generate the mixer's weights", 1, 4096)
 
 
-def mlp(inputs: int, width: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, outputs))
-
-
 class MonotoneMixer(nn.Module):
-    """ELU(Q |W1(s)| + b1(s)) |w2(s)| + V(s)."""
+    """ELU(Q |W1(s)| + b1(s)) |w2(s)| + V(s). An episode's latent, if any, counts as state."""
 
     def __init__(self, n_agents: int, state_dim: int, width: int, hypernet_width: int) -> None:
         super().__init__()
@@ -31,7 +30,8 @@ class MonotoneMixer(nn.Module):
         self.w2 = mlp(state_dim, hypernet_width, width)
         self.v = mlp(state_dim, width, 1)
 
-    def forward(self, utilities: Tensor, state: Tensor) -> Tensor:
+    def forward(self, choice: Choice) -> Tensor:
+        utilities, state = choice.utilities, torch.cat([choice.state, choice.batch.latent], -1)
         w1 = self.w1(state).abs().unflatten(-1, (utilities.shape[-1], -1))  # [T, B, N, width]
         hidden = nn.functional.elu((utilities.unsqueeze(-1) * w1).sum(-2) + self.b1(state))
         return (hidden * self.w2(state).abs()).sum(-1, keepdim=True) + self.v(state)
@@ -42,5 +42,5 @@ class Qmix(ReplayLearner):
     settings_type = QmixSettings
 
     def make_mixer(self) -> nn.Module:
-        s = self.settings
-        return MonotoneMixer(self.task.n_agents, self.task.state.size, s.mixer_width, s.hypernet_width)
+        s, state_dim = self.settings, self.task.state.size + self.actor.latent_size
+        return MonotoneMixer(self.task.n_agents, state_dim, s.mixer_width, s.hypernet_width)

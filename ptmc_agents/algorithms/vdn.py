@@ -2,12 +2,12 @@
 
 from torch import Tensor, nn
 
-from ptmc_agents.trainers.replay import ReplayLearner
+from ptmc_agents.trainers.replay import Choice, ReplayLearner
 
 
 class SumMixer(nn.Module):
-    def forward(self, utilities: Tensor, state: Tensor) -> Tensor:
-        return utilities.sum(-1, keepdim=True)
+    def forward(self, choice: Choice) -> Tensor:
+        return choice.utilities.sum(-1, keepdim=True)
 
 
 class Vdn(ReplayLearner):

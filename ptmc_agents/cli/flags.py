@@ -50,23 +50,29 @@ class TrainingParser(Parser):
         super().__init__(command)
         peek = Parser(command, add_help=False)
         peek.add_argument("--algo")
-        self.algo = peek.parse_known_args(argv)[0].algo
+        peek.add_argument("--ptmc", action=argparse.BooleanOptionalAction, default=False)
+        known = peek.parse_known_args(argv)[0]
+        self.algo, self.ptmc = known.algo, known.ptmc
         self.add_argument(
-            "--algo", help=f"one of {', '.join(ALGORITHMS)}; with --help, shows only its settings"
+            "--algo", help=f"{', '.join(ALGORITHMS)} or module:name; with --help, shows only its settings"
         )
-        add_env(self, "an id from ptmc list, or a scenario file ending in .toml")
+        add_env(
+            self, "an id from ptmc list, a scenario file ending in .toml, or a PettingZoo module:function"
+        )
         self.add_argument("--seed", type=number, help="decides every random draw (default: 0)")
         self.add_argument(
             "--prior", metavar="MODULE:NAME", help="a ptmc_envs.Prior in place of the task's own"
         )
-        self.add_argument("--preset", help="a paper's settings: mappo-paper, pymarl or pymarl2")
+        self.add_argument(
+            "--preset", help="a paper's settings: mappo-paper, pymarl, pymarl2, cds-corridor..."
+        )
 
     def add_settings(self, pretrain_only: bool = False, keep: Callable[[str], bool] = bool) -> None:
         algos = [self.algo] if self.algo else list(ALGORITHMS)
         users: dict[str, dict[str, Any]] = {}  # setting -> algorithm -> its default
         fields: dict[str, dataclasses.Field] = {}
         for algo in algos:
-            for group in setting_groups(algo, pretrain_only):
+            for group in setting_groups(algo, bool(self.algo) and (pretrain_only or self.ptmc)):
                 for f in dataclasses.fields(group):
                     users.setdefault(f.name, {})[algo] = getattr(group, f.name)
                     fields.setdefault(f.name, f)
@@ -76,7 +82,7 @@ class TrainingParser(Parser):
             title = "settings" + ("" if len(defaults) == len(algos) else f" of {', '.join(defaults)}")
             if title not in sections:
                 sections[title] = self.add_argument_group(title)
-            shown = " or ".join(map(str, dict.fromkeys(defaults.values())))
+            shown = " or ".join(map(str, dict.fromkeys(defaults.values()))) or "none"
             how: dict[str, Any] = {"metavar": "|".join(get_args(f.type)) or "NAME"}
             if f.type is bool:
                 how = {"action": argparse.BooleanOptionalAction}
@@ -88,7 +94,7 @@ class TrainingParser(Parser):
     def unknown_flag(self, flag: str) -> InputError:
         name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
         if self.algo and _flag(name) not in self._option_string_actions:
-            own = names_in(setting_groups(self.algo))
+            own = names_in(setting_groups(self.algo, self.ptmc))
             if name not in own and any(name in names_in(setting_groups(algo)) for algo in ALGORITHMS):
                 return unknown_setting(name, self.algo, own)
         return super().unknown_flag(flag)

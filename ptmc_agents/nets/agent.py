@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ptmc_agents import plugins
+from ptmc_agents.nets.layers import linear, unroll
 from ptmc_agents.settings import NetworkSettings
-from ptmc_envs import TaskSpec
+from ptmc_envs import InputError, TaskSpec
 
 
 class Shape(NamedTuple):
@@ -24,7 +26,7 @@ class Shape(NamedTuple):
     def obs_dim(self) -> int:
         return sum(size for _, size in self.features)
 
-    def mismatch(self, task: "Shape", agent_id: bool) -> str | None:
+    def mismatch(self, task: "Shape", per_agent: bool) -> str | None:
         """Why weights for this shape do not fit `task`, if they do not."""
         if self.features != task.features:
             pairs = zip([*self.features, None], [*task.features, None], strict=False)
@@ -35,17 +37,9 @@ class Shape(NamedTuple):
             )
         if self.actions != task.actions:
             return f"its actions are {self.actions} and the task's {task.actions}"
-        if agent_id and self.n_agents != task.n_agents:
-            return f"it has ids for {self.n_agents} agents and the task has {task.n_agents}"
+        if per_agent and self.n_agents != task.n_agents:
+            return f"it has weights for {self.n_agents} agents and the task has {task.n_agents}"
         return None
-
-
-def linear(inputs: int, outputs: int, gain: float = 2**0.5, bias: bool = True) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias)
-    nn.init.orthogonal_(layer.weight, gain)
-    if bias:
-        nn.init.zeros_(layer.bias)
-    return layer
 
 
 class AgentNet(nn.Module):
@@ -55,13 +49,16 @@ class AgentNet(nn.Module):
     to the observation, without the copy.
     """
 
+    latent_size = 0
+
     def __init__(
         self, shape: Shape, settings: NetworkSettings, outputs: int, gain: float, state_dim: int = 0
     ) -> None:
         super().__init__()
         width = settings.width
         self.memory_size = width if settings.network == "gru" else 0
-        self.from_obs = linear(shape.obs_dim, width)
+        self.per_agent = settings.agent_id  # some weights belong to one agent, so the team's size is fixed
+        self.from_obs = _encoder(settings.encoder, shape.obs_dim, width)
         self.from_state = linear(state_dim, width, 1.0, bias=False) if state_dim else None
         self.from_id = nn.Parameter(0.1 * torch.randn(shape.n_agents, width)) if settings.agent_id else None
         # Zero at first, so that an action never taken in pre-training tells the teacher nothing.
@@ -70,17 +67,19 @@ class AgentNet(nn.Module):
         )
         self.middle = nn.GRUCell(width, width) if self.memory_size else linear(width, width)
         self.head = linear(width, outputs, gain)
+        self.extra = nn.ModuleDict()  # a subclass's linear terms beside `head`, which a hand-over shrinks
 
-    def forward(
+    def encode(
         self, obs: Tensor, previous: Tensor, first: Tensor, memory: Tensor, state: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Outputs [T, B, N, outputs] and the memory after each step [T, B, N, memory_size].
+        """The last hidden layer [T, B, N, width] and the memory after each step [T, B, N, memory_size].
 
         `obs` is [T, B, N, obs_dim], `previous` the last actions [T, B, N], `state` [T, B, state_dim] and
         `memory` [B, N, memory_size]. Where `first` [T, B] is true an episode begins, with neither a
         memory nor a last action.
         """
-        x = self.from_obs(obs)
+        # A user's encoder may need its output for its gradient, and what follows works in place.
+        x = self.from_obs(obs) if isinstance(self.from_obs, nn.Linear) else self.from_obs(obs).clone()
         if self.from_state is not None:
             x += self.from_state(state).unsqueeze(-2)
         if self.from_id is not None:
@@ -88,11 +87,29 @@ class AgentNet(nn.Module):
         if self.from_action is not None:
             x += nn.functional.embedding(previous, self.from_action) * ~first[..., None, None]
         x = x.relu_()
-        if not self.memory_size:
-            return self.head(self.middle(x).relu_()), x.new_empty(*x.shape[:-1], 0)
-        memories = []
-        for step, goes_on in zip(x, ~first[..., None, None], strict=True):
-            memory = self.middle(step.flatten(0, 1), (memory * goes_on).flatten(0, 1)).view_as(step)
-            memories.append(memory)
-        x = torch.stack(memories)
-        return self.head(x), x
+        if isinstance(self.middle, nn.GRUCell):
+            x = unroll(self.middle, x, first, memory)
+            return x, x
+        return self.middle(x).relu_(), x.new_empty(*x.shape[:-1], 0)
+
+    def score(self, hidden: Tensor, latent: Tensor | None = None) -> Tensor:
+        """The outputs [..., N, outputs]. Evaluation gives no `latent` [..., latent_size]."""
+        return self.head(hidden)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs and the memories, for the arguments of `encode`."""
+        hidden, memories = self.encode(*inputs)
+        return self.score(hidden), memories
+
+
+def _encoder(name: str, obs_dim: int, width: int) -> nn.Module:
+    if not name:
+        return linear(obs_dim, width)
+    encoder = plugins.load("encoder", name, nn.Module)(obs_dim, width)
+    given = list(encoder(torch.zeros(2, 3, 5, obs_dim)).shape)
+    if given != [2, 3, 5, width]:
+        raise InputError(
+            f"encoder {name!r} must map [..., {obs_dim}] to [..., {width}]; "
+            f"for [2, 3, 5, {obs_dim}] it gave {given}"
+        )
+    return encoder

@@ -16,9 +16,9 @@ import torch
 from gymnasium.vector import VectorEnv
 
 import ptmc_envs
-from ptmc_agents import store
+from ptmc_agents import plugins, store
 from ptmc_agents.registry import ALGORITHMS, algorithm
-from ptmc_agents.settings import RunSettings, Settings
+from ptmc_agents.settings import PtmcSwitch, RunSettings, Settings
 from ptmc_agents.tacit.settings import BY_PRETRAINER, TacitSettings
 from ptmc_agents.trainers.learner import Learner
 from ptmc_envs import InputError, TaskSpec, schema
@@ -27,11 +27,15 @@ FORMAT = 1
 MAX_STEPS = 10**12
 
 
-def setting_groups(algo: str, pretrain_only: bool = False) -> list[Settings]:
-    """The algorithm's default settings. Pre-training alone is open to every algorithm."""
+def setting_groups(algo: str, ptmc: bool = False) -> list[Settings]:
+    """The algorithm's default settings. With `ptmc`, the last group is always the tacit model's."""
     learner = algorithm(algo)
-    tacit = learner.tacit or (BY_PRETRAINER[learner.pretrainer] if pretrain_only else None)
-    return [RunSettings(), learner.settings_type(), *([tacit] if tacit else [])]
+    groups = [RunSettings(), learner.settings_type()]
+    if learner.tacit:
+        return [*groups, learner.tacit]
+    if ptmc and learner.no_tacit:
+        raise InputError(f"{algo} cannot use a tacit model: {learner.no_tacit}")
+    return [*groups, PtmcSwitch(), *([BY_PRETRAINER[learner.pretrainer]] if ptmc else [])]
 
 
 def names_in(groups: list[Settings]) -> list[str]:
@@ -39,6 +43,9 @@ def names_in(groups: list[Settings]) -> list[str]:
 
 
 def unknown_setting(name: str, algo: str, valid: list[str]) -> InputError:
+    learner = algorithm(algo)
+    if not learner.no_tacit and name in names_in([BY_PRETRAINER[learner.pretrainer]]):
+        return InputError(f"setting '{name}' applies to {algo} only with --ptmc")
     owners = [other for other in ALGORITHMS if name in names_in(setting_groups(other))]
     if owners and algo not in owners:
         return InputError(f"setting '{name}' does not apply to {algo}; it belongs to {', '.join(owners)}")
@@ -52,14 +59,14 @@ def _resolve(
     for name in given:
         if name not in names_in(groups):
             raise unknown_setting(name, algo, names_in(groups))
-    presets = [name for group in groups for name in group.presets]
+    presets = [name for group in groups for name in group.inherited("presets")]
     if preset is not None and preset not in presets:
         raise schema.unknown(f"preset for {algo}:", preset, presets)
     resolved: dict[str, Any] = {}
     for group in groups:
         values = dataclasses.asdict(group) | {
-            **group.by_family.get(family, {}),
-            **group.presets.get(preset or "", {}),
+            **group.inherited("by_family").get(family, {}),
+            **group.inherited("presets").get(preset or "", {}),
         }
         values |= {name: given[name] for name in values if name in given}
         resolved |= dataclasses.asdict(schema.build(type(group), values, "setting"))
@@ -91,7 +98,9 @@ class RunConfig:
         preset: str | None = None,
         pretrain_only: bool = False,
     ) -> "RunConfig":
-        groups = setting_groups(algo, pretrain_only)
+        algo = plugins.name_of("algorithm", algo)
+        settings = {name: plugins.name_of(name, value) for name, value in settings.items()}
+        groups = setting_groups(algo, pretrain_only or settings.get("ptmc") is True)
         env, env_args = os.fspath(env).removeprefix("ptmc_envs:"), dict(env_args)
         for name in env_args.keys() & {"num_envs", "autoreset_mode", "vectorization_mode", "render_mode"}:
             raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
@@ -99,6 +108,8 @@ class RunConfig:
         if env not in ptmc_envs.env_ids() or "scenario" in env_args:
             env_args["scenario"] = probe.task.scenario  # the run must outlive the file
         resolved = _resolve(algo, groups, probe.task.family, preset, settings)
+        if resolved.get("mirror") and resolved["encoder"]:
+            raise InputError("'mirror' copies weights within our first layer, so 'encoder' needs --no-mirror")
         if "-Shaped-" in env:
             env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
         for name, value in env_args.items():
@@ -134,7 +145,8 @@ class RunConfig:
         store.require_known_format(path, table.pop("format", None), FORMAT)
         try:
             config = schema.build(cls, table)
-            settings = _resolve(config.algo, setting_groups(config.algo), "", None, config.settings)
+            groups = setting_groups(config.algo, config.settings.get("ptmc") is True)
+            settings = _resolve(config.algo, groups, "", None, config.settings)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return dataclasses.replace(config, settings=settings)
@@ -148,8 +160,12 @@ class RunConfig:
         return kind(**{f.name: self.settings[f.name] for f in dataclasses.fields(kind)})  # type: ignore[arg-type]
 
     @property
+    def uses_tacit(self) -> bool:
+        return self.learner_type.tacit is not None or self.settings["ptmc"]
+
+    @property
     def tacit_settings(self) -> TacitSettings:
-        return self.group(type(setting_groups(self.algo, pretrain_only=True)[-1]))  # type: ignore[return-value]
+        return self.group(type(setting_groups(self.algo, ptmc=True)[-1]))  # type: ignore[return-value]
 
     @cached_property
     def device(self) -> torch.device:

@@ -2,11 +2,11 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ptmc_agents import store
+from ptmc_agents import plugins, store
 from ptmc_agents.errors import Diverged
 from ptmc_agents.policy import live_policy, mismatch, network_of, score
 from ptmc_agents.registry import algorithm
@@ -34,12 +34,13 @@ class Run:
         self.settings = config.group(RunSettings)
         evals = min(self.settings.evals, config.steps)
         self.eval_steps = [config.steps * k // evals for k in range(1, evals + 1)]
+        self.callback = self.settings.callback and plugins.load("callback", self.settings.callback)
         self.pretraining: Pretraining | None = None
         self.model: TacitModel | None = None
         saved = checkpoint or {"phase": None, "wall_s": 0.0, "metrics_bytes": 0, "replay": []}
         self.began, self.metrics_bytes = time.monotonic() - saved["wall_s"], saved["metrics_bytes"]
 
-        if config.learner_type.tacit is None:
+        if not config.uses_tacit:
             self._begin_training()
         elif saved["phase"] == "train" or config.tacit:
             self.model = TacitModel.load(folder.tacit_model if checkpoint else Path(config.tacit), config)
@@ -79,12 +80,15 @@ class Run:
 
     def _copy_actor(self, source: RunFolder) -> None:
         config, policy = self.config, source.latest_actor()
+        actor, weights = self.collector.learner.actor, network_of(policy).state_dict()
         reason = mismatch(policy, config.task, config.settings)
         if algorithm(policy.algo).pretrainer != config.learner_type.pretrainer:
             reason = f"{policy.algo} and {config.algo} give their outputs different meanings"
+        elif not reason and _sizes(weights) != _sizes(actor.state_dict()):
+            reason = f"its network, trained by {policy.algo}, has other layers"
         if reason:
             raise InputError(f"{source.path}: its actor does not fit {config.algo} on {config.env}: {reason}")
-        self.collector.learner.actor.load_state_dict(network_of(policy).state_dict())
+        actor.load_state_dict(weights)
         self.collector.learner.actor_replaced()
 
     def execute(self, on_row: Callable[[Row], None] | None) -> None:
@@ -134,10 +138,17 @@ class Run:
 
     def _evaluate(self, steps: int) -> dict[str, float]:
         config = self.config
-        policy = live_policy(config.algo, self.collector.learner, 0)
+        policy = live_policy(
+            self.pretraining.base if self.pretraining else config.algo, self.collector.learner, 0
+        )
         result = score(policy, config.make_envs, self.settings.eval_episodes, config.stream("eval", steps))
         self.folder.save_actor(steps, policy)
-        return {f"eval/{name}": value for name, value in result.items()}
+        metrics = {f"eval/{name}": value for name, value in result.items()}
+        if self.callback:
+            policy.reset(config.stream("callback", steps))
+            added = self.callback({"phase": self.phase, "steps": steps, **metrics}, policy)
+            metrics |= _own_metrics(self.settings.callback, added)
+        return metrics
 
     def _record(self, steps: int, metrics: dict[str, float]) -> None:
         row = {
@@ -172,3 +183,14 @@ class Run:
         store.save(self.folder.checkpoint, "checkpoint", state)
         self.shards.prune()
         self.saved_at, self.saved_steps = time.monotonic(), self.steps
+
+
+def _sizes(weights: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tensor.shape for name, tensor in weights.items()}
+
+
+def _own_metrics(callback: str, added: Any) -> dict[str, float]:
+    try:
+        return {f"user/{name}": float(value) for name, value in ({} if added is None else added).items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"callback {callback!r} must return a dict of numbers, not {added!r}") from None

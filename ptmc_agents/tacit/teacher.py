@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ptmc_agents import losses
 from ptmc_agents.nets.agent import AgentNet
@@ -14,17 +14,31 @@ from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import TaskSpec
 
 
+class HideOpponents(nn.Module):
+    """Eq. 4."""
+
+    kept: Tensor
+
+    def __init__(self, task: TaskSpec) -> None:
+        super().__init__()
+        self.register_buffer("kept", torch.from_numpy(~task.opponent_features).float())
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return obs * self.kept
+
+
 def masked(net: AgentNet, task: TaskSpec) -> AgentNet:
-    """A frozen copy with no weights on opponent features, which equals masking its inputs (Eq. 4)."""
+    """A frozen copy that reads masked observations."""
     net = copy.deepcopy(net).requires_grad_(False)
-    net.from_obs.weight[:, torch.from_numpy(task.opponent_features)] = 0
+    net.from_obs = nn.Sequential(HideOpponents(task), net.from_obs).to(net.head.weight.device)
     return net
 
 
 def mirrored(net: AgentNet, task: TaskSpec) -> AgentNet:
-    """A frozen copy that reads each opponent block with the weights of its ally twin."""
-    net = masked(net, task)
-    weight = net.from_obs.weight
+    """A frozen copy that reads each opponent block with the weights of its ally twin, if it has one."""
+    net = copy.deepcopy(net).requires_grad_(False)
+    weight = net.get_parameter("from_obs.weight")
+    weight[:, torch.from_numpy(task.opponent_features)] = 0
     for block in task.obs.blocks:
         if block.twin is not None:
             weight[:, task.obs[block.name]] = weight[:, task.obs[block.twin]]
@@ -47,8 +61,10 @@ class Teacher:
     @torch.no_grad()
     def hand_over(self, student: Learner) -> None:
         """Start the actor from the tacit model (section 4.2.1). Everything else stays fresh."""
-        for own, taught in zip(student.actor.parameters(), self.start.parameters(), strict=True):
-            own.lerp_(taught, self.settings.warm_start)
+        for name, taught in self.start.named_parameters():
+            student.actor.get_parameter(name).lerp_(taught, self.settings.warm_start)
+        for weights in student.actor.extra.parameters():
+            weights *= 1 - self.settings.warm_start
         student.actor_replaced()
 
     def constraint(

@@ -51,7 +51,8 @@ class ReplayBuffer:
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, rollout: Rollout) -> None:
+    def add(self, rollout: Rollout) -> np.ndarray:
+        """Store each environment's rows as a chunk. Returns their slots."""
         rows = {name: tensor.numpy() for name, tensor in vars(rollout).items()}
         obs = rows.pop("obs")
         bits = np.zeros((*obs.shape[:-1], math.ceil(len(self._binary) / 8)), np.uint8)
@@ -59,9 +60,9 @@ class ReplayBuffer:
         rows |= {"bits": bits, "floats": obs[..., self._other]}
         rows |= {"memory": rows["memory"][:1], "scores": rows["scores"][..., :0]}
         rows |= {name: rows[name].astype(np.int16) for name in ("actions", "previous")}
-        self.write(self.added, {name: array.swapaxes(0, 1) for name, array in rows.items()})
+        return self.write(self.added, {name: array.swapaxes(0, 1) for name, array in rows.items()})
 
-    def write(self, start: int, chunks: Chunks) -> None:
+    def write(self, start: int, chunks: Chunks) -> np.ndarray:
         """Store `chunks` as numbers `start` onwards."""
         if not self._slots:
             self._slots = {k: np.empty((self.capacity, *v.shape[1:]), v.dtype) for k, v in chunks.items()}
@@ -69,6 +70,7 @@ class ReplayBuffer:
         slots = np.arange(start, self.added) % self.capacity
         for name, array in chunks.items():
             self._slots[name][slots] = array
+        return slots
 
     def read(self, start: int, stop: int) -> Chunks:
         """Chunks number `start` to `stop` - 1, which must still be in the ring."""

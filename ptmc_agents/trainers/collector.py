@@ -10,6 +10,8 @@ from ptmc_agents.trainers.acting import Stepper
 from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.rollout import Rollout
 
+SEEN = ("obs", "state", "available", "alive", "first", "previous", "latent")
+
 
 class Collector:
     """The environments reset on the step after their last, which is not valid and is not counted."""
@@ -25,13 +27,15 @@ class Collector:
             "ended": np.zeros(envs.num_envs, bool),
             "previous": np.zeros(shape, np.int64),
             "return": np.zeros(envs.num_envs),
+            "latent": np.zeros((envs.num_envs, learner.actor.latent_size), np.float32),
         }
+        learner.notice(self.now)
 
     def collect(self, budget: int) -> tuple[Rollout, dict[str, float]]:
         """One rollout of at most `budget` valid steps, and the mean return of the episodes that ended."""
         rows, returns = self._blank(), []
         for t in range(len(rows["valid"])):
-            for name in ("obs", "state", "available", "alive", "first", "previous"):
+            for name in SEEN:
                 rows[name][t] = self.now[name]
             rows["memory"][t] = self.steppers["actor"].memory.cpu().numpy()
             if t < len(rows["valid"]) - 1 and budget > 0:
@@ -43,26 +47,28 @@ class Collector:
     def _step(self, row: dict[str, np.ndarray], budget: int) -> int:
         """Act once and fill in `row`. Returns how many steps count."""
         now, learner = self.now, self.learner
-        scores = {role: net(now["obs"], now["previous"], now["first"]) for role, net in self.steppers.items()}
-        support = now["available"] & ~now["opponent"]
-        guide = None
-        if learner.teacher is not None and "guide" in scores:
-            guide = learner.teacher.guide(scores["guide"], support)
-        if "constraint" in scores:
-            row["teacher"][:], row["support"][:] = scores["constraint"], support
-        actions = learner.explore(scores["actor"], now["available"], guide)
+        turns = {role: stepper(now) for role, stepper in self.steppers.items()}
+        turn, support = turns["actor"], now["available"] & ~now["opponent"]
+        if learner.teacher is not None and "guide" in turns:
+            turn.guide = learner.teacher.guide(turns["guide"].scores, support)
+        if "constraint" in turns:
+            row["teacher"][:], row["support"][:] = turns["constraint"].scores, support
+        with torch.no_grad():
+            actions = learner.explore(turn)
         obs, reward, terminated, truncated, info = self.envs.step(actions)
 
         running = ~now["ended"]
         row["valid"][:] = running & (running.cumsum() <= budget)
-        row["scores"][:], row["actions"][:], row["terminated"][:] = scores["actor"], actions, terminated
+        row["scores"][:], row["actions"][:], row["terminated"][:] = turn.scores, actions, terminated
         row["reward"][:] = info["tacit_reward"] if self.own_rewards else reward[:, None]
         self.now = _seen(obs, info) | {
             "first": now["ended"],
             "ended": terminated | truncated,
             "previous": actions,
             "return": now["return"] * running + reward,
+            "latent": now["latent"],
         }
+        learner.notice(self.now)
         counted = int(row["valid"].sum())
         learner.steps += counted
         return counted
@@ -71,8 +77,7 @@ class Collector:
         length = self.learner.settings.rollout_steps + 1
         b, n, a = self.now["available"].shape
         taught = a if "constraint" in self.steppers else 0
-        seen = ("obs", "state", "available", "alive", "first", "previous")
-        return {name: np.empty((length, *self.now[name].shape), self.now[name].dtype) for name in seen} | {
+        return {name: np.empty((length, *self.now[name].shape), self.now[name].dtype) for name in SEEN} | {
             "memory": np.empty((length, b, n, self.learner.actor.memory_size), np.float32),
             "scores": np.zeros((length, b, n, a), np.float32),
             "actions": np.zeros((length, b, n), np.int64),

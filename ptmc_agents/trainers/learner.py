@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from torch import Tensor, nn
 
 from ptmc_agents.errors import Diverged
 from ptmc_agents.nets.agent import AgentNet, Shape
-from ptmc_agents.settings import LearnerSettings, NetworkSettings
+from ptmc_agents.settings import LearnerSettings
+from ptmc_agents.trainers.acting import Turn
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError, TaskSpec
 
@@ -42,6 +42,7 @@ class Learner(nn.Module, ABC):
     settings_type: ClassVar[type[LearnerSettings]]
     tacit: ClassVar["TacitSettings | None"] = None  # PTMC's defaults, for an algorithm that uses it
     pretrainer: ClassVar[str]  # the independent learner whose network this one can start from
+    no_tacit: ClassVar[str] = ""  # why a tacit model cannot drive this algorithm, if it cannot
     head_gain: ClassVar[float]
 
     def __init__(self, task: TaskSpec, settings: Any, seed: int, device: torch.device) -> None:
@@ -56,7 +57,11 @@ class Learner(nn.Module, ABC):
             self.actor = self.make_actor(self.shape, settings)
             self.build()
         self.to(device)
-        self.optimiser = self.make_optimiser([p for p in self.parameters() if p.requires_grad])
+        trained = [p for p in self.parameters() if p.requires_grad]
+        self.optimiser = self.make_optimiser(trained)
+        apart = [list(module.parameters()) for module in self.clipped_apart()]
+        taken = {p for group in apart for p in group}
+        self._clip_groups = [[p for p in trained if p not in taken], *apart]
 
     @classmethod
     def check_size(cls, task: TaskSpec, settings: Any) -> None:
@@ -70,7 +75,7 @@ class Learner(nn.Module, ABC):
             )
 
     @classmethod
-    def make_actor(cls, shape: Shape, settings: NetworkSettings) -> AgentNet:
+    def make_actor(cls, shape: Shape, settings: Any) -> AgentNet:
         return AgentNet(shape, settings, len(shape.actions), cls.head_gain)
 
     def make_optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
@@ -80,14 +85,21 @@ class Learner(nn.Module, ABC):
     def build(self) -> None:
         """Create the networks other than `actor`."""
 
+    @abstractmethod
+    def clipped_apart(self) -> list[nn.Module]:
+        """The networks whose gradients are clipped each on its own. All the rest are clipped together."""
+
     @staticmethod
     @abstractmethod
-    def exploit(scores: np.ndarray, available: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
         """The actions [B, N] of evaluation."""
 
     @abstractmethod
-    def explore(self, scores: np.ndarray, available: np.ndarray, guide: np.ndarray | None) -> np.ndarray:
-        """The actions [B, N] of training. `guide` holds a teacher's logits for exploratory moves."""
+    def explore(self, turn: Turn) -> np.ndarray:
+        """The actions [B, N] of training."""
+
+    def notice(self, now: dict[str, np.ndarray]) -> None:
+        """Called with each new row, `ended` and `return` included. It may change the row's `latent`."""
 
     @staticmethod
     @abstractmethod
@@ -101,12 +113,12 @@ class Learner(nn.Module, ABC):
     def actor_replaced(self) -> None:
         """Called after weights were copied into `actor`."""
 
-    def descend(self, loss: Tensor, groups: Iterable[nn.Module], log: Averages) -> None:
-        """One gradient step, clipping each group's gradient on its own."""
+    def descend(self, loss: Tensor, log: Averages) -> None:
+        """One gradient step."""
         self.optimiser.zero_grad()
         loss.backward()
         limit = self.settings.max_grad_norm
-        norm = math.hypot(*(nn.utils.clip_grad_norm_(g.parameters(), limit, foreach=True) for g in groups))
+        norm = math.hypot(*(nn.utils.clip_grad_norm_(g, limit, foreach=True) for g in self._clip_groups))
         if not math.isfinite(loss.item() + norm):
             raise Diverged("the loss or its gradient is NaN or infinite")
         for group in self.optimiser.param_groups:

@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ptmc_agents import losses
 from ptmc_agents.nets.agent import AgentNet
 from ptmc_agents.nets.normaliser import ReturnScale
 from ptmc_agents.settings import LearnerSettings, Overrides
 from ptmc_agents.trainers import acting
+from ptmc_agents.trainers.acting import Turn
 from ptmc_agents.trainers.learner import Averages, Learner
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError
@@ -57,22 +58,27 @@ class OnPolicyLearner(Learner):
     settings_type = PPOSettings
     pretrainer = "ippo"
     head_gain = 0.01
-    critic_sees_state: ClassVar[bool]
+    critic_sees_state: ClassVar[bool] = True
     critic_memory: Tensor
 
+    def make_critic(self) -> nn.Module:
+        return AgentNet(self.shape, self.settings, 1, 1.0, self.task.state.size * self.critic_sees_state)
+
+    def clipped_apart(self) -> list[nn.Module]:
+        return [self.critic]
+
     def build(self) -> None:
-        state_dim = self.task.state.size if self.critic_sees_state else 0
-        self.critic = AgentNet(self.shape, self.settings, 1, 1.0, state_dim)
+        self.critic = self.make_critic()
         self.scale = ReturnScale()
-        memory = torch.zeros(self.settings.num_envs, self.task.n_agents, self.critic.memory_size)
+        memory = torch.zeros(self.settings.num_envs, self.task.n_agents, self.actor.memory_size)
         self.register_buffer("critic_memory", memory)
 
     @staticmethod
-    def exploit(scores: np.ndarray, available: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return acting.sample(scores, available, rng)
+    def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
+        return acting.sample(turn.scores, turn.available, rng)
 
-    def explore(self, scores: np.ndarray, available: np.ndarray, guide: np.ndarray | None) -> np.ndarray:
-        return acting.sample(scores, available, self.rng)
+    def explore(self, turn: Turn) -> np.ndarray:
+        return self.exploit(turn, self.rng)
 
     @staticmethod
     def logits(scores: Tensor, support: Tensor) -> Tensor:
@@ -82,6 +88,10 @@ class OnPolicyLearner(Learner):
         """Each agent's standardised value [T, B, N], and the critic's memory after each row."""
         value, memories = self.critic(rows.obs, rows.previous, rows.first, memory, rows.state)
         return value.squeeze(-1), memories
+
+    def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits [T, B, N, A] from which the actions would now be drawn, and the values [T, B, N]."""
+        return self.actor(*batch.inputs)[0], self.predict(batch, critic_memory)[0]
 
     def update(self, rollout: Rollout) -> dict[str, float]:
         s, log = self.settings, Averages()
@@ -99,7 +109,7 @@ class OnPolicyLearner(Learner):
                 loss = self.loss(
                     batch, log, **{k: rows.index_select(1, picked) for k, rows in extras.items()}
                 )
-                self.descend(loss, (self.actor, self.critic), log)
+                self.descend(loss, log)
         return log.means()
 
     @torch.no_grad()
@@ -129,7 +139,7 @@ class OnPolicyLearner(Learner):
 
     def loss(self, batch: Rollout, log: Averages, **known: Any) -> Tensor:
         s, acting_agents = self.settings, batch.acting
-        scores, _ = self.actor(*batch.inputs)  # [T, B, N, A]
+        scores, value = self.evaluate(batch, known["critic_memory"][0])
         log_probs = losses.log_policy(scores, batch.available)
         log_ratio = (losses.pick(log_probs, batch.actions) - known["old_log_prob"]) * acting_agents
         ratio = log_ratio.exp()
@@ -137,8 +147,7 @@ class OnPolicyLearner(Learner):
         policy_loss = losses.masked_mean(surrogate, acting_agents)
         entropy = losses.masked_mean(-(log_probs.exp() * log_probs).sum(-1), acting_agents)
         # The dead stay in the value loss: the living bootstrap from their values when they die.
-        error = self.predict(batch, known["critic_memory"][0])[0] - known["target"]
-        value_loss = losses.masked_mean(error.square(), batch.valid.unsqueeze(-1))
+        value_loss = losses.masked_mean((value - known["target"]).square(), batch.valid.unsqueeze(-1))
         loss = policy_loss - s.entropy * entropy + 0.5 * value_loss
         if self.teacher is not None:
             # The surrogate averages to about zero, so its size is its mean absolute value.

@@ -21,6 +21,7 @@ class Rollout:
     alive: Tensor  # [T+1, B, N] bool
     first: Tensor  # [T+1, B] bool: an episode begins here
     previous: Tensor  # [T+1, B, N]: the actions of the row before
+    latent: Tensor  # [T+1, B, latent_size]: what the team drew for this episode, if it draws anything
     memory: Tensor  # [T+1, B, N, memory_size]: the actor's, before this row; replay keeps only row 0
     scores: Tensor  # [T+1, B, N, A]: the logits or Q-values that were acted on; replay drops them
     actions: Tensor  # [T+1, B, N]

@@ -1,0 +1,56 @@
+"""The settings of the replay loop."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from ptmc_agents.settings import LearnerSettings, Overrides
+from ptmc_envs.schema import field
+
+_PYMARL = dict(
+    network="gru",
+    agent_id=True,
+    last_action=True,
+    gamma=0.99,
+    lr_decay=0.0,
+    rollout_steps=60,
+    updates=1,
+    replay_steps=300_000,
+    epsilon_end=0.05,
+)
+
+
+@dataclass(frozen=True)
+class QSettings(LearnerSettings):
+    rollout_steps: int = field(
+        20, "steps of each environment between updates: one chunk of replay", 1, 10_000
+    )
+    gamma: float = field(0.95, "discount", 0, 1)
+    lr: float = field(1e-3, "learning rate")
+    updates: int = field(3, "gradient steps after each rollout", 1, 10_000)
+    batch_chunks: int = field(32, "chunks in each gradient step", 1, 10_000)
+    replay_steps: int = field(100_000, "steps that replay holds", 1, 100_000_000)
+    priority: float = field(0.0, "draw chunks by their squared TD error to this power; 0 is uniform", 0, 4)
+    td_lambda: float = field(0.6, "lambda of the target; 0 is one-step Q-learning", 0, 1)
+    target_interval: int = field(25, "gradient steps between copies to the target networks", 1)
+    epsilon_start: float = field(1.0, "chance of an exploratory action at first", 0, 1)
+    epsilon_end: float = field(0.05, "chance of an exploratory action in the end", 0, 1)
+    epsilon_steps: int = field(50_000, "steps over which that chance falls", 1)
+    reward_scale: float = field(1.0, "factor on the rewards that are learned from", 1e-6)
+    optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
+
+    presets: ClassVar[Overrides] = {
+        "pymarl": _PYMARL
+        | dict(
+            optimiser="rmsprop",
+            lr=5e-4,
+            num_envs=1,
+            batch_chunks=32,
+            td_lambda=0.0,
+            epsilon_steps=50_000,
+            target_interval=200,
+        ),
+        "pymarl2": _PYMARL
+        | dict(
+            lr=1e-3, num_envs=8, batch_chunks=128, td_lambda=0.6, epsilon_steps=100_000, target_interval=25
+        ),
+    }
