@@ -4,9 +4,13 @@ import numpy as np
 
 from ptmc_envs.combat.terrain import INLAND, WALL, Terrain, cell_at, off_walls, waypoint
 from ptmc_envs.combat.world import AIR, LOOPS_A_STEP, NOBODY, Record, inlined, kernel, squared_distance
+from ptmc_envs.rng import below, uniform
 
 FRIEND_CONTACT = 11 / 12  # of the sum of the radii: recorded marines stand 0.6875 apart, not 0.75
 MAX_TURNS = 4  # how many units in a row one tries to get round in a loop
+# Fitted to the recorded positions of marines that cross each other's way.
+MAX_JOSTLE = 0.2  # the share of its pace that a unit can lose to a walking friend
+MAX_FALTER = 2  # loops
 TOLERANCE = 1e-9
 
 
@@ -108,9 +112,18 @@ def _push(units: np.ndarray, near: np.ndarray, cells: np.ndarray, i: int, j: int
 
 
 @kernel
-def _get_round(units: np.ndarray, near: np.ndarray, cells: np.ndarray, i: int, j: int) -> tuple[float, float]:
+def _get_round(
+    units: np.ndarray, near: np.ndarray, cells: np.ndarray, stream: np.ndarray, i: int, j: int
+) -> tuple[float, float]:
     """The move that unit i makes in place of one that runs into unit j."""
     unit = units[i]
+    jostled = units[j].ally == unit.ally and units[j].pace > 0
+    if jostled:
+        share = 1 - MAX_JOSTLE * uniform(stream)
+        unit.vx, unit.vy = unit.vx * share, unit.vy * share
+        j = _obstacle(units, near, i, unit.vx, unit.vy)
+        if j == NOBODY:
+            return unit.vx, unit.vy
     vx, vy = unit.vx, unit.vy
     for turn in range(MAX_TURNS):
         other = units[j]
@@ -118,21 +131,25 @@ def _get_round(units: np.ndarray, near: np.ndarray, cells: np.ndarray, i: int, j
             vx, vy = _skirt(unit, other)
         j = _obstacle(units, near, i, vx, vy)
         if j == NOBODY:
+            if jostled and vx * unit.vx + vy * unit.vy < 0:
+                unit.falter = below(stream, MAX_FALTER + 1)
             return vx, vy
     unit.side = -unit.side
     return 0.0, 0.0
 
 
 @inlined
-def walk(units: np.ndarray, near: np.ndarray, cells: np.ndarray, i: int) -> None:
+def walk(units: np.ndarray, near: np.ndarray, cells: np.ndarray, stream: np.ndarray, i: int) -> None:
     """Make the move that unit i wants, or the nearest that units and walls allow."""
     unit = units[i]
     vx, vy = unit.vx, unit.vy
     j = _obstacle(units, near, i, vx, vy)
-    if j == NOBODY:
-        unit.side = 0
+    if j != NOBODY:
+        vx, vy = _get_round(units, near, cells, stream, i, j)
+    elif unit.falter > 0:
+        vx, vy, unit.falter = 0.0, 0.0, unit.falter - 1
     else:
-        vx, vy = _get_round(units, near, cells, i, j)
+        unit.side = 0
     unit.walking = False
     x, y = unit.x + vx, unit.y + vy
     if unit.layer == AIR:

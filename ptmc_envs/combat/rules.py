@@ -33,7 +33,7 @@ def _order(units: np.ndarray, kinds: np.ndarray, i: int, allies: int, action: in
     elif action >= NORTH:
         dx, dy = HEADINGS[action - NORTH]
         unit.goal_x, unit.goal_y = unit.x + MOVE_DISTANCE * dx, unit.y + MOVE_DISTANCE * dy
-        unit.busy, unit.side = True, 0
+        unit.busy, unit.heading, unit.side, unit.falter = True, action - NORTH, 0, 0
     if target != unit.target:
         unit.target, unit.wind_up, unit.side = target, 0, 0
     if target == NOBODY and kind.missile_speed == 0:
@@ -88,10 +88,11 @@ def _act(
         if not unit.ally:
             movement.head_for(unit, kind, terrain, unit.goal_x, unit.goal_y)
         elif unit.busy:
-            movement.head_along(unit, kind, dx, dy)
+            east, north = HEADINGS[unit.heading]  # once deflected, it does not turn back to its line
+            movement.head_along(unit, kind, dx * abs(east), dy * abs(north))
     unit.busy = unit.walking or unit.target != NOBODY or kind.speed == 0
     if not unit.walking:
-        unit.pace = 0.0
+        unit.pace, unit.falter = 0.0, 0
 
 
 @kernel
@@ -131,7 +132,7 @@ def _loop(
     for i in range(len(units)):
         unit = units[i]
         if unit.walking:
-            movement.walk(units, near, terrain.cells, i)
+            movement.walk(units, near, terrain.cells, stream, i)
         if unit.attacker != NOBODY:
             if not unit.ally:
                 enemy.answer_attack(units, kinds, i, allies)

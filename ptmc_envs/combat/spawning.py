@@ -108,7 +108,10 @@ def surround(points: np.ndarray, allies: int, width: int, height: int, stream: n
 
 @kernel
 def order_slots(units: np.ndarray, kinds: np.ndarray, allies: int, stream: np.ndarray) -> None:
-    """Sort fresh allies by kind, x and y, as SMAC does, and shuffle each run of enemies of one kind."""
+    """Sort fresh allies by kind, x and y, as SMAC does, and shuffle each run of enemies of one kind.
+
+    As in the recordings, the enemy that was placed first ends up first or last.
+    """
     for i in range(1, allies):
         for j in range(i, 0, -1):
             a, b = units[j - 1], units[j]
@@ -116,10 +119,13 @@ def order_slots(units: np.ndarray, kinds: np.ndarray, allies: int, stream: np.nd
                 break
             _swap(a, b, kinds)
     first = allies
-    for i in range(allies + 1, len(units)):
-        if units[i].kind != units[first].kind:
-            first = i
-        _swap(units[i], units[first + below(stream, i - first + 1)], kinds)
+    for i in range(allies + 1, len(units) + 1):
+        if i < len(units) and units[i].kind == units[first].kind:
+            _swap(units[i], units[first + 1 + below(stream, i - first)], kinds)
+            continue
+        if below(stream, 2):
+            _swap(units[first], units[i - 1], kinds)
+        first = i
 
 
 @kernel

@@ -56,6 +56,8 @@ UNIT = _records(
     "scan_wait "  # loops until an enemy looks for a target
     "attacker "  # who hit it in this loop
     "side "  # 1 or -1 while it goes round an obstacle to the left or right
+    "heading "  # of an ally's move, as an index into HEADINGS
+    "falter "  # loops that it stands once its way is free, having been forced backwards
     "fired_at",  # whom it hit or healed in this step, for pictures
     "alive ally walking "
     "busy "  # it has a target or somewhere to go, so friends cannot push it
@@ -84,5 +86,7 @@ def enlist(unit: Record, kinds: np.ndarray, index: int, ally: bool) -> None:
     unit.x = unit.y = unit.vx = unit.vy = unit.pace = unit.cooldown = 0.0
     unit.goal_x = unit.goal_y = unit.post_x = unit.post_y = 0.0
     unit.target = unit.shot_target = unit.attacker = unit.fired_at = NOBODY
-    unit.wind_up = unit.shot_wait = unit.shield_wait = unit.scan_wait = unit.side = 0
+    unit.wind_up = unit.shot_wait = unit.shield_wait = unit.scan_wait = unit.side = unit.heading = (
+        unit.falter
+    ) = 0
     unit.walking = unit.busy = unit.ordered = False
