@@ -98,7 +98,7 @@ def answer_attack(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> 
         target = units[unit.target]
         as_near = within(unit, attacker, own.range) or not within(unit, target, own.range)
         if target.target != i and as_near and can_target(own, attacker, kinds[attacker.kind]):
-            unit.target = unit.attacker
+            _take(unit, unit.attacker)
     for j in range(allies, len(units)):
         friend, kind = units[j], kinds[units[j].kind]
         free = friend.alive and friend.target == NOBODY and kind.weapon != HEAL
