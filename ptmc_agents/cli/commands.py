@@ -66,10 +66,11 @@ def pretrain(argv: list[str]) -> None:
     print(f"{path}: {reason} after {model['steps']:,} steps ({shown})")
 
 
-def _playing_parser(command: str) -> Parser:
+def _playing_parser(command: str, run_optional: bool = False) -> Parser:
     parser = Parser(command)
-    parser.add_argument("run", metavar="DIR", help="a run folder; its latest actor plays")
-    add_env(parser, "an id or scenario file to play in place of the run's own")
+    help = "a run folder; its latest actor plays" + "; with none, the actions are random" * run_optional
+    parser.add_argument("run", metavar="DIR", nargs="?" if run_optional else None, help=help)
+    add_env(parser, "an id, a scenario file or module:function to play in place of the run's own")
     parser.add_argument("--seed", type=number, default=0, help="of the first episode (default: 0)")
     return parser
 
@@ -86,14 +87,22 @@ def evaluate(argv: list[str]) -> None:
 
 
 def watch(argv: list[str]) -> None:
-    parser = _playing_parser("watch")
+    parser = _playing_parser("watch", run_optional=True)
     parser.add_argument("--out", metavar="FILE.gif", help="where to write (default: DIR/team.gif)")
+    parser.add_argument("--prior", metavar="MODULE:NAME", help="show this prior's rewards and cases")
+    parser.add_argument("--overlay", action="store_true", help="show those of the run's or the task's prior")
     given = parser.parse(argv)
-    path = Path(given.get("out", Path(given["run"], "team.gif"))).expanduser()
+    if "run" not in given and not {"env", "out"} <= given.keys():
+        parser.error("give a run folder, or --env and --out for random play")
+    path = Path(given.get("out") or Path(given["run"], "team.gif")).expanduser()
     if path.suffix.lower() != ".gif":
         raise InputError(f"--out must end in .gif, not {path.name!r}")
-    playing = api.load_for(given["run"], given.get("env"), given.get("env_args"))
-    total, steps = pictures.record_gif(*playing, schema.check("seed", given["seed"], int), path)
+    seed, overlay = schema.check("seed", given["seed"], int), given["overlay"] or "prior" in given
+    env_args = given.get("env_args", {}) | ({"prior": given["prior"]} if "prior" in given else {})
+    policy, env = None, given.get("env")
+    if "run" in given:
+        policy, env, env_args = api.load_for(given["run"], env, env_args)
+    total, steps = pictures.record_gif(policy, env, env_args, seed, path, overlay)
     print(f"{path}: {steps} steps, return {total:.2f}")
 
 

@@ -21,7 +21,7 @@ COMMANDS = {
     "train": "train an algorithm, or resume a run",
     "pretrain": "train a tacit model alone, for reuse with train --tacit",
     "eval": "measure a trained team",
-    "watch": "record a trained team as a GIF",
+    "watch": "record a trained or a random team as a GIF, with a prior's rewards if asked",
 }
 
 
