@@ -1,9 +1,11 @@
 """Ways to play any id, for the contract suite.
 
-`python -m tests.envs.playing` stores the trajectories of ids that have none. It never replaces one.
+`python -m tests.envs.playing [family ...]` stores the trajectories of ids that have none. It never
+replaces one.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -13,6 +15,8 @@ import ptmc_envs
 from ptmc_envs import registry
 
 TRAJECTORIES = Path(__file__).parent / "trajectories"
+FIRST_ATTACK = 6  # in combat, after no-op, stop and the four moves
+PERIOD = 101  # of the weights in a trajectory's sums
 
 
 def family_of(env_id):
@@ -49,18 +53,36 @@ def hunt(env, rng):
     )
 
 
-# For each family whose episodes random play does not end, a player that does.
-FINISHERS = {"predator_prey": hunt}
+def wander(env, rng):
+    return sample(env.unwrapped.action_masks(), rng)
+
+
+def focus_fire(env, rng):
+    """Every unit attacks the first target in range, and wanders while it has none."""
+    targets = env.unwrapped.action_masks()[:, FIRST_ATTACK:]
+    return np.where(targets.any(-1), FIRST_ATTACK + targets.argmax(-1), wander(env, rng))
+
+
+# For each family that can be won, a player that ends its episodes and wins some of them.
+FINISHERS = {"predator_prey": hunt, "combat": focus_fire}
 
 
 def finish(env, env_id, seed):
     """One whole episode. Returns its steps' results."""
-    player = FINISHERS.get(family_of(env_id), lambda env, rng: sample(env.unwrapped.action_masks(), rng))
+    player = FINISHERS.get(family_of(env_id), wander)
     rng, results = np.random.default_rng(seed), []
     env.reset(seed=seed)
     while not results or not (results[-1][2] or results[-1][3]):
         results.append(env.step(player(env, rng)))
     return results
+
+
+def weighted_sum(values, t):
+    """The sum of `values[k] * ((7 * k + t) % PERIOD + 1)`, with entries of equal weight added first."""
+    whole = len(values) - len(values) % PERIOD
+    folded = values[:whole].reshape(-1, PERIOD).sum(0, np.float64)
+    folded[: len(values) - whole] += values[whole:]
+    return float(folded @ ((np.arange(PERIOD) * 7 + t) % PERIOD + 1))
 
 
 def trajectory(env_id):
@@ -73,8 +95,7 @@ def trajectory(env_id):
         outputs = {"obs": obs, "reward": reward, "terminated": terminated, "truncated": truncated} | info
         for key, value in outputs.items():
             if not key.startswith("_"):
-                weights = (np.arange(value.size) * 7 + t) % 101 + 1
-                sums[key] = sums.get(key, 0) + float(value.ravel().astype(np.float64) @ weights)
+                sums[key] = sums.get(key, 0) + weighted_sum(value.ravel(), t)
     return {key: round(total, 3) for key, total in sums.items()}
 
 
@@ -86,7 +107,7 @@ def stored_trajectories(family):
 if __name__ == "__main__":
     for env_id in ptmc_envs.env_ids():
         stored = stored_trajectories(family_of(env_id))
-        if env_id not in stored:
+        if env_id not in stored and family_of(env_id) in (sys.argv[1:] or registry.FAMILIES):
             stored[env_id] = trajectory(env_id)
             lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(sums)}" for key, sums in stored.items())
             (TRAJECTORIES / f"{family_of(env_id)}.json").write_text(f"{{\n{lines}\n}}\n")

@@ -34,17 +34,23 @@ from tests.envs.playing import (
 ROOT = Path(__file__).parents[2]
 IDS = ptmc_envs.env_ids()
 FIRST = {(family_of(env_id), variant_of(env_id)): env_id for env_id in reversed(IDS)}.values()
+BASES = [i for i in IDS if variant_of(i) is None]
+
+# Families that declare an exception are held to it instead.
+ENDLESS = {"pacmen"}  # only the time limit ends an episode, and nobody wins
+UNRESTRICTED = {"pacmen"}  # every action is always available
+WINNABLE = [i for i in IDS if family_of(i) not in ENDLESS and variant_of(i) not in ("Tacit", "Masked")]
 
 
-def sampled(ids):
-    """The first id of each family and variant, and the others under `--full`."""
-    marked = [pytest.param(i, marks=() if i in FIRST else pytest.mark.full) for i in ids]
+def sampled(ids, also=()):
+    """The first id of each family and variant and those in `also`; the others under `--full`."""
+    marked = [pytest.param(i, marks=() if i in FIRST or i in also else pytest.mark.full) for i in ids]
     return pytest.mark.parametrize("env_id", marked)
 
 
 every_id = pytest.mark.parametrize("env_id", IDS)
 slow = sampled(IDS)
-slow_winnable = sampled([i for i in IDS if variant_of(i) not in ("Tacit", "Masked")])
+every_task = sampled(IDS, also=BASES)
 
 
 def started(env_id, seed=0, **kwargs):
@@ -59,7 +65,7 @@ def python(code, *args):
     return done.stdout
 
 
-@every_id
+@every_task
 def test_01_every_view_plays_the_same_episodes(env_id):
     single = gymnasium.make(env_id, episode_limit=4)
     vector = gymnasium.make_vec(env_id, 3, episode_limit=4)
@@ -122,7 +128,7 @@ def test_01_02_14_another_process_repeats_and_resumes_and_spawns_nothing(env_id,
     assert spawned == "[]"
 
 
-@every_id
+@every_task
 def test_02_03_snapshots_and_copies_keep_the_live_episode(env_id):
     env = started(env_id, episode_limit=6, render_mode="rgb_array")
     play(env, 3)
@@ -153,10 +159,10 @@ def test_04_returned_arrays_belong_to_the_caller(env_id):
     assert_equal(held, copies)
 
 
-@slow_winnable
-def test_05_10_11_12_endings_win_flag_and_returns(env_id):
+def check_ending(env_id, seed):
+    """Play an episode to its end and hold it to checks 5 and 10 to 12. Returns whether it was won."""
     env = gymnasium.make(env_id, episode_limit=5000)
-    episode = finish(env, env_id, seed=1)
+    episode = finish(env, env_id, seed)
     assert episode[-1][2:4] == (True, False)
     assert not any(step[4]["battle_won"] or step[4]["episode_limit"] for step in episode[:-1])
     task_return = sum(step[4].get("task_reward", step[1]) for step in episode)
@@ -168,10 +174,29 @@ def test_05_10_11_12_endings_win_flag_and_returns(env_id):
         assert env.reset()[1]["battle_won"] is False
 
     env.unwrapped.episode_limit = len(episode)
-    assert_equal(finish(env, env_id, seed=1), episode)
+    assert_equal(finish(env, env_id, seed), episode)
     env.unwrapped.episode_limit = len(episode) - 1
-    *_, terminated, truncated, info = finish(env, env_id, seed=1)[-1]
+    *_, terminated, truncated, info = finish(env, env_id, seed)[-1]
     assert (terminated, truncated, info["episode_limit"], info["battle_won"]) == (False, True, True, False)
+    return episode[-1][4]["battle_won"]
+
+
+@sampled(WINNABLE, also=BASES)
+def test_05_10_11_12_endings_win_flag_and_returns(env_id):
+    check_ending(env_id, seed=1)
+
+
+@pytest.mark.parametrize("env_id", [i for i in WINNABLE if i in FIRST])
+def test_05_10_11_12_the_endings_checked_include_a_win(env_id):
+    assert any(check_ending(env_id, seed) for seed in range(50))
+
+
+@pytest.mark.parametrize("env_id", [i for i in IDS if family_of(i) in ENDLESS])
+def test_05_10_12_an_endless_task_only_times_out(env_id):
+    env = gymnasium.make(env_id, episode_limit=1000)
+    endings = [(*step[2:4], step[4]["battle_won"]) for step in finish(env, env_id, seed=1)]
+    assert endings == [(False, False, False)] * 999 + [(False, True, False)]
+    assert env.unwrapped.task.max_return == np.inf
 
 
 @every_id
@@ -190,12 +215,17 @@ def test_05_the_final_step_survives_autoreset(env_id):
 
 @slow
 @pytest.mark.parametrize("change", [-3, 3])
-def test_06_the_time_limit_moves_both_ways_in_every_view(env_id, change):
-    single = started(env_id)
+@pytest.mark.parametrize("brief", [False, True])
+def test_06_the_time_limit_moves_both_ways_in_every_view(env_id, change, brief):
+    """An idle team may lose before its task's own limit, so a brief copy of the scenario is played too."""
+    kwargs = (
+        {"scenario": gymnasium.make(env_id).unwrapped.task.scenario | {"episode_limit": 4}} if brief else {}
+    )
+    single = started(env_id, **kwargs)
     limit = single.unwrapped.episode_limit + change
     single.unwrapped.episode_limit = limit
-    vector = gymnasium.make_vec(env_id, 1, max_episode_steps=limit)
-    team = ptmc_envs.parallel_env(env_id, episode_limit=limit)
+    vector = gymnasium.make_vec(env_id, 1, max_episode_steps=limit, **kwargs)
+    team = ptmc_envs.parallel_env(env_id, episode_limit=limit, **kwargs)
     vector.reset(seed=0)
     team.reset(seed=0)
     idle = np.full(team.n_agents, team.task.idle_action)
@@ -206,9 +236,16 @@ def test_06_the_time_limit_moves_both_ways_in_every_view(env_id, change):
         assert team.step(dict(zip(team.agents, idle, strict=True)))[3]["agent_0"] == truncated
         if terminated:
             break
+    assert truncated or not brief
 
 
-@every_id
+@pytest.mark.parametrize("env_id", [i for i in IDS if family_of(i) in UNRESTRICTED])
+def test_07_an_unrestricted_task_allows_every_action(env_id):
+    env = started(env_id, strict=True)
+    assert all(result[-1]["action_mask"].all() for result in play(env, 300))
+
+
+@pytest.mark.parametrize("env_id", [i for i in IDS if family_of(i) not in UNRESTRICTED])
 def test_07_unavailable_actions_idle_or_raise(env_id):
     lenient, strict = started(env_id), started(env_id, strict=True)
     mask = strict.unwrapped.action_masks()
@@ -278,7 +315,7 @@ assert not {"torch", "ptmc_agents", "pygame"} & set(sys.modules)
 """)
 
 
-@sampled([i for i in IDS if variant_of(i) is None])
+@pytest.mark.parametrize("env_id", BASES)
 def test_17_the_layouts_are_documented(env_id):
     """Each family's own tests rebuild the values. This holds the docs to the blocks and their order."""
     task = gymnasium.make(env_id).unwrapped.task
@@ -299,7 +336,7 @@ def test_18_the_stored_trajectory_pins_the_version(env_id):
     )
 
 
-@every_id
+@every_task
 def test_19_rendering_does_not_alter_the_episode(env_id):
     pictured, written = started(env_id, render_mode="rgb_array"), started(env_id, render_mode="ansi")
     picture, text = pictured.render(), written.render()
