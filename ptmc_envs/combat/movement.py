@@ -11,6 +11,7 @@ MAX_TURNS = 4  # how many units in a row one tries to get round in a loop
 # Fitted to the recorded positions of marines that cross each other's way.
 MAX_JOSTLE = 0.2  # the share of its pace that a unit can lose to a walking friend
 MAX_FALTER = 2  # loops
+SLACK = 0.01  # an overlap too small to count
 TOLERANCE = 1e-9
 
 
@@ -55,10 +56,15 @@ def head_along(unit: Record, kind: Record, dx: float, dy: float) -> None:
 
 @inlined
 def _offset(unit: Record, other: Record) -> tuple[float, float]:
-    """From `unit` to `other`. A friend about to walk away in this loop counts as having done so."""
+    """From `unit` to `other`. A friend about to walk away in this loop counts as having done so.
+
+    That friend may then be blocked. So that overlaps cannot add up, one that overlaps gets no such credit.
+    """
     dx, dy = other.x - unit.x, other.y - unit.y
     if other.walking and other.ally == unit.ally and dx * other.vx + dy * other.vy > 0:
-        return dx + other.vx, dy + other.vy
+        touch = contact(unit, other) - SLACK
+        if dx * dx + dy * dy > touch * touch:
+            return dx + other.vx, dy + other.vy
     return dx, dy
 
 
@@ -68,11 +74,10 @@ def _obstacle(units: np.ndarray, near: np.ndarray, i: int, vx: float, vy: float)
     unit = units[i]
     for k in range(1, near[i, 0] + 1):
         other = units[np.uint16(near[i, k])]
-        dx, dy = _offset(unit, other)
-        after = (dx - vx) * (dx - vx) + (dy - vy) * (dy - vy) + TOLERANCE
-        widest = unit.radius + other.radius
-        if after < widest * widest and other.alive:
-            touch = contact(unit, other)
+        dx, dy, widest = other.x - unit.x - vx, other.y - unit.y - vy, unit.radius + other.radius
+        if dx * dx + dy * dy < widest * widest and other.alive:
+            dx, dy = _offset(unit, other)
+            after, touch = (dx - vx) * (dx - vx) + (dy - vy) * (dy - vy) + TOLERANCE, contact(unit, other)
             if after < touch * touch and after < squared_distance(unit, other):
                 return near[i, k]
     return NOBODY
