@@ -79,7 +79,7 @@ def interface_errors(data: Recordings) -> dict[str, float]:
 
 
 def move_errors(data: Recordings, first_step: int = 0) -> tuple[float, float]:
-    """The mean distance of a moving ally from its recorded position a step later: ours, and with no collisions."""
+    """A moving ally's mean distance from its recorded position a step later: ours, and without collisions."""
     stepped = data["stepped"] & (np.arange(data["stepped"].shape[1]) >= first_step)
     actions, batch = data["actions"][stepped], staged(data["state"][stepped])
     after = decode(data["state"][:, 1:][stepped[:, :-1]])
@@ -189,12 +189,11 @@ def main() -> None:
         print(f"{title} episodes: {len(data['state'])}")
         for label, first_step in (("all steps", 0), ("after the first step", 1)):
             ours, straight = move_errors(data, first_step)
-            print(
-                f"  move error, {label}: {ours:.4f} cells; with no collisions {straight:.4f} ({ours / straight - 1:+.0%})"
-            )
-        late = first_hit_offsets(data)
+            baseline = f"with no collisions {straight:.4f} ({ours / straight - 1:+.0%})"
+            print(f"  move error, {label}: {ours:.4f} cells; {baseline}")
+        late = abs(first_hit_offsets(data))
         print(
-            f"  first hit: within a step in {np.mean(abs(late) <= 1):.1%}, same step in {np.mean(late == 0):.1%}"
+            f"  first hit: within a step in {np.mean(late <= 1):.1%}, same step in {np.mean(late == 0):.1%}"
         )
         print(f"  recorded wins: {recorded_win_rate(data):.1%}", flush=True)
         for seed in range(args.seeds):

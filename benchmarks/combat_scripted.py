@@ -46,7 +46,7 @@ class Table:
         return np.stack([self.units["x"], self.units["y"]], -1)
 
     def distances(self) -> np.ndarray:
-        """From each ally to each of its possible targets, infinite where it cannot help or hurt: [B, N, T]."""
+        """From each ally to each possible target, infinite where it cannot help or hurt: [B, N, T]."""
         n, units, points = self.n, self.units, self.points
         gaps = np.linalg.norm(points[:, :n, None] - points[:, None], axis=-1)
         gaps = np.where(units["alive"][:, None], gaps, np.inf)
@@ -111,7 +111,7 @@ def focus(table: Table) -> np.ndarray:
 
 
 def kite(table: Table, danger: float = 3.5) -> np.ndarray:
-    """As `focus`, but a ranged unit that is being chased runs, round the middle of the map, to keep a lead."""
+    """As `focus`, but a ranged unit that is being chased runs round the map's middle to keep a lead."""
     n, points, units = table.n, table.points, table.units
     after = points[:, :n, None] + 1.5 * MOVES  # [B, N, 4, 2]
     gaps = np.linalg.norm(after[:, :, :, None] - points[:, None, None, n:], axis=-1)
@@ -137,12 +137,17 @@ def hold(table: Table, posts: np.ndarray = CORRIDOR_POSTS) -> np.ndarray:
     return np.where(np.isfinite(left.min(-1)), FIRST_TARGET + left.argmin(-1), walk)
 
 
-def rest(table: Table) -> np.ndarray:
-    """Against one building: leave its range when the shield is down, and return when that is full."""
+def rest(table: Table, last_rest: int = 200) -> np.ndarray:
+    """Against one building: leave its range before the shield breaks, and return when all shields are full.
+
+    After step `last_rest` there is no time for another rest, so it fights to the end.
+    """
     n, points, units = table.n, table.points, table.units
     away = table.best_move((points[:, :n] - points[:, n:]) @ MOVES.T)
-    safe, shield = table.distances()[..., 0] > 9, units["shield"][:, :n]
-    resting = np.where(safe, shield < 75, shield < 10) & (units["health"][:, n:] > 60)
+    safe, shield = table.distances()[..., 0] > 8.6, units["shield"][:, :n]
+    leaves = (shield == 0) | ((shield < 25) & (units["cooldown"][:, :n] > 0))
+    resting = np.where(safe, shield.min(1, keepdims=True) < 79, leaves)
+    resting &= (table.batch.steps[:, None] <= last_rest) & (units["health"][:, n:] > 60)
     return np.where(resting, np.where(safe, STOP, away), focus(table))
 
 

@@ -13,30 +13,26 @@ MAX_OWN_TYPES = 32
 DRAWN = "drawn"  # in place of a unit's name: drawn from `pool` at each reset
 
 
-def _empty(kind: type) -> Any:
-    return dataclasses.field(default_factory=kind)
-
-
 @dataclass(frozen=True)
 class Scenario:
     allies: dict[str, int]
     enemies: dict[str, int]
-    pool: dict[str, float] = _empty(dict)
-    units: dict[str, dict[str, Any]] = _empty(dict)
+    pool: dict[str, float] = dataclasses.field(default_factory=dict)
+    units: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     terrain: str = "open"
     episode_limit: int = field(200, low=1, high=MAX_EPISODE_LIMIT)
 
     start: Literal["fixed", "random", "reflect_or_surround"] = "fixed"
-    ally_spawn: list[list[float]] = _empty(list)
-    enemy_spawn: list[list[float]] = _empty(list)
+    ally_spawn: list[list[float]] = dataclasses.field(default_factory=list)
+    enemy_spawn: list[list[float]] = dataclasses.field(default_factory=list)
     ally_spacing: float = field(9.0, high=1000)
     enemy_spacing: float = field(9.0, high=1000)
     reflect_chance: float = field(0.5, high=1)
     enemy_behaviour: Literal["attack_move", "hunt"] = "attack_move"
-    enemy_goal: list[float] = _empty(list)
+    enemy_goal: list[float] = dataclasses.field(default_factory=list)
 
-    ally_types: list[str] = _empty(list)
-    enemy_types: list[str] = _empty(list)
+    ally_types: list[str] = dataclasses.field(default_factory=list)
+    enemy_types: list[str] = dataclasses.field(default_factory=list)
     own_position: bool = False
     unit_ranges: bool = False
 

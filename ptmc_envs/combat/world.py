@@ -21,8 +21,9 @@ LIGHT, ARMORED, BIOLOGICAL = 1, 2, 4
 Record = Any  # one element of a KIND or UNIT array
 
 # These allocate nothing, so they do without reference counts, which would cost more than their work.
-kernel = njit(cache=True, error_model="numpy", _nrt=False)
-inlined = njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+kernel = njit(**_OPTIONS)
+inlined = njit(**_OPTIONS, forceinline=True)
 
 
 def _records(floats: str, integers: str, flags: str) -> np.dtype:
@@ -86,7 +87,6 @@ def enlist(unit: Record, kinds: np.ndarray, index: int, ally: bool) -> None:
     unit.x = unit.y = unit.vx = unit.vy = unit.pace = unit.cooldown = 0.0
     unit.goal_x = unit.goal_y = unit.post_x = unit.post_y = 0.0
     unit.target = unit.shot_target = unit.attacker = unit.fired_at = NOBODY
-    unit.wind_up = unit.shot_wait = unit.shield_wait = unit.scan_wait = unit.side = unit.heading = (
-        unit.falter
-    ) = 0
+    unit.wind_up = unit.shot_wait = unit.shield_wait = unit.scan_wait = 0
+    unit.side = unit.heading = unit.falter = 0
     unit.walking = unit.busy = unit.ordered = False
