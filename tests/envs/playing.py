@@ -27,6 +27,11 @@ def variant_of(env_id):
     return registry.IDS[env_id][1]
 
 
+def base_of(env_id):
+    task = registry.IDS[env_id][0]
+    return f"ptmc/{task.name}-v{task.version}"
+
+
 def sample(mask, rng):
     return np.argmax((rng.random(mask.shape) + 1) * mask, axis=-1)
 
@@ -101,13 +106,22 @@ def trajectory(env_id):
 
 def stored_trajectories(family):
     path = TRAJECTORIES / f"{family}.json"
-    return json.loads(path.read_text()) if path.exists() else {}
+    stored = json.loads(path.read_text()) if path.exists() else {}
+    return {env_id: stored[base_of(env_id)] | sums for env_id, sums in stored.items()}
+
+
+def store_trajectories(family, trajectories):
+    """One line an id. A variant's line holds only the sums that differ from its base id's."""
+    lines = []
+    for env_id, sums in trajectories.items():
+        base = trajectories[base_of(env_id)] if variant_of(env_id) else {}
+        own = {key: total for key, total in sums.items() if base.get(key) != total}
+        lines.append(f"{json.dumps(env_id)}: {json.dumps(own)}")
+    (TRAJECTORIES / f"{family}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
     for env_id in ptmc_envs.env_ids():
         stored = stored_trajectories(family_of(env_id))
         if env_id not in stored and family_of(env_id) in (sys.argv[1:] or registry.FAMILIES):
-            stored[env_id] = trajectory(env_id)
-            lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(sums)}" for key, sums in stored.items())
-            (TRAJECTORIES / f"{family_of(env_id)}.json").write_text(f"{{\n{lines}\n}}\n")
+            store_trajectories(family_of(env_id), stored | {env_id: trajectory(env_id)})

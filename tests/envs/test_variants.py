@@ -7,11 +7,13 @@ from numpy.testing import assert_allclose, assert_equal
 
 import ptmc_envs
 from ptmc_envs import registry
-from tests.envs.playing import finish, play, sample, variant_of
+from tests.envs.playing import base_of, finish, play, sample, variant_of
 from tests.envs.test_contract import IDS, sampled, started
 
 BASES = [i for i in IDS if variant_of(i) is None]
+WITH_PRIOR = [i for i in BASES if "Tacit" in registry.IDS[i][0].variants]
 every_base = pytest.mark.parametrize("env_id", BASES)
+every_base_with_prior = pytest.mark.parametrize("env_id", WITH_PRIOR)
 
 
 def with_variant(env_id, variant):
@@ -32,6 +34,13 @@ def beside_base(env_id, variant, steps=12, **kwargs):
         if result[2]:
             return
         before = result[4]
+
+
+@every_base
+def test_the_variants_that_need_a_prior_exist_exactly_where_the_task_has_one(env_id):
+    has_prior = gymnasium.make(env_id).unwrapped.prior is not None
+    registered = tuple(variant for variant in registry.VARIANTS if with_variant(env_id, variant) in IDS)
+    assert registered == (registry.VARIANTS if has_prior else registry.PRIOR_FREE_VARIANTS)
 
 
 @every_base
@@ -56,7 +65,7 @@ def test_counterfactual_rows_change_only_their_own_agent(env_id):
             assert_equal(row, np.where(own, after["state"], before["state"]))
 
 
-@every_base
+@every_base_with_prior
 def test_tacit_pays_the_prior_and_cannot_be_won(env_id):
     env = started(with_variant(env_id, "Tacit"))
     limit, hidden = env.unwrapped.prior.episode_limit, env.unwrapped.task.opponent_features
@@ -69,7 +78,7 @@ def test_tacit_pays_the_prior_and_cannot_be_won(env_id):
     assert not fresh["tacit_reward"].any() and (fresh["tacit_case"] == -1).all()
 
 
-@every_base
+@every_base_with_prior
 @pytest.mark.parametrize("shaping", ["potential", "intrinsic"])
 def test_shaped_keeps_the_task_reward(env_id, shaping):
     steps = list(beside_base(env_id, "Shaped", shaping=shaping))
@@ -78,7 +87,7 @@ def test_shaped_keeps_the_task_reward(env_id, shaping):
     assert any(shaped[1] != base[1] for _, base, shaped in steps)
 
 
-@sampled(BASES)
+@sampled(WITH_PRIOR)
 def test_potential_shaping_sums_to_the_first_potential(env_id):
     env = gymnasium.make(with_variant(env_id, "Shaped"), episode_limit=5000, gamma=0.9, scale=2.0)
     episode = finish(env, env_id, seed=1)
@@ -88,22 +97,22 @@ def test_potential_shaping_sums_to_the_first_potential(env_id):
     assert bonus == pytest.approx(2 * game.prior.distance(game._batch.core.fields()).mean())
 
 
-@sampled(BASES)
-@pytest.mark.parametrize("variant", registry.VARIANTS)
-def test_a_wrapper_equals_its_id_in_every_view(env_id, variant):
-    wrap, variant_id = getattr(ptmc_envs, variant), with_variant(env_id, variant)
-    wrapped = wrap(gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make(env_id)))
+@sampled([i for i in IDS if variant_of(i)])
+def test_a_wrapper_equals_its_id_in_every_view(env_id):
+    base_id, variant = base_of(env_id), variant_of(env_id)
+    wrap = getattr(ptmc_envs, variant)
+    wrapped = wrap(gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make(base_id)))
     for env in (wrapped, gymnasium.make(wrapped.spec)):
         env.reset(seed=0)
-        assert_equal(play(env, 4), play(started(variant_id), 4))
+        assert_equal(play(env, 4), play(started(env_id), 4))
 
-    vectors = wrap(gymnasium.make_vec(env_id, 2)), gymnasium.make_vec(variant_id, 2)
+    vectors = wrap(gymnasium.make_vec(base_id, 2)), gymnasium.make_vec(env_id, 2)
     assert_equal(*(envs.reset(seed=0) for envs in vectors))
     assert vectors[0].episode_limit == vectors[1].episode_limit
     actions = sample(vectors[1].action_masks(), np.random.default_rng(0))
     assert_equal(*(envs.step(actions) for envs in vectors))
 
-    teams = wrap(ptmc_envs.parallel_env(env_id)), ptmc_envs.parallel_env(variant_id)
+    teams = wrap(ptmc_envs.parallel_env(base_id)), ptmc_envs.parallel_env(env_id)
     assert_equal(*(team.reset(seed=0) for team in teams))
     results = [team.step(dict(zip(team.agents, actions[0], strict=True))) for team in teams]
     assert_equal(*results)
