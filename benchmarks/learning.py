@@ -1,15 +1,18 @@
-"""Train algorithms on one id with default settings, over several seeds, and print a table of medians.
+"""Train algorithms on one id, over several seeds, and print a table of medians.
 
     python benchmarks/learning.py --check        # PredatorPrey-10v5 against its targets
-    python benchmarks/learning.py --env ptmc/PredatorPrey-10v7s3h-v0 --algos mappo qmix --seeds 5 6 7
+    python benchmarks/learning.py --env ptmc/PredatorPrey-10v7s3h-v0 --algos mappo "qmix --network gru"
 
+An algorithm has its default settings, unless flags follow its name.
 Each run is `ptmc train` in a process of its own. Finished runs in --out are reused.
+Steps a second are over the CPU time of that process, start-up and evaluations included.
 Defaults are tuned on seeds 0-4, so report others.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -32,7 +35,8 @@ MAX_PRETRAINING, MAX_MEGABYTES = 60_000, 2000
 
 
 def measure(args: argparse.Namespace, algo: str, seed: int) -> dict:
-    run = args.out / f"{args.env.split('/')[-1]}-{args.steps}" / f"{algo}-{seed}"
+    name = re.sub(r"[^\w.]+", "-", algo)
+    run = args.out / f"{args.env.split('/')[-1]}-{args.steps}" / f"{name}-{seed}"
     usage = run / "usage.json"
     if not usage.exists():
         shutil.rmtree(run, ignore_errors=True)  # a resumed run would not show its time or peak memory
@@ -78,7 +82,7 @@ def misses(algo: str, runs: list[dict]) -> list[str]:
     return [f"{algo}: {target}" for target, ok in met.items() if not ok]
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--env", default=ENV)
     parser.add_argument("--algos", nargs="+", default=list(TARGETS))
@@ -91,7 +95,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--out", type=Path, default=Path("runs/learning"))
     parser.add_argument("--check", action="store_true", help="fail if a target of the default task is missed")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     if args.check and (
         (args.env, args.steps, args.metric) != (ENV, STEPS, "return") or set(args.algos) - set(TARGETS)
     ):
@@ -105,7 +109,7 @@ def main() -> None:
 
     print(f"{args.env}, {args.steps:,} steps, seeds {args.seeds}: median (range)\n")
     measures = f"Final {args.metric.replace('_', ' ')} | Steps to {args.threshold:g}"
-    print(f"| Algorithm | {measures} | Pre-training | CPU time | Peak memory |")
+    print(f"| Algorithm | {measures} | Pre-training | Steps a second | Peak memory |")
     print("|---|---|---|---|---|---|")
     for algo, runs in results.items():
         cut = sum(not run["learned"] for run in runs)
@@ -114,7 +118,7 @@ def main() -> None:
             spread(runs, "final", ("{:.1f}" if args.metric == "return" else "{:.0%}").format),
             spread(runs, "reached", thousands),
             spread(runs, "pretraining", thousands) + f", {cut} cut off" * bool(cut) if "ptmc" in algo else "",
-            f"{median(run['cpu_s'] for run in runs):.0f} s",
+            f"{round(args.steps / median(run['cpu_s'] for run in runs), -2):,.0f}",
             f"{max(run['megabytes'] for run in runs):.0f} MB",
         ]
         print(f"| {' | '.join(cells)} |")

@@ -50,6 +50,11 @@ class NetworkSettings(Settings):
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
 
+    by_family: ClassVar[Overrides] = {
+        "combat": dict(agent_id=True, last_action=True),
+        "pacmen": dict(agent_id=True, last_action=True),
+    }
+
 
 @dataclass(frozen=True)
 class LearnerSettings(NetworkSettings):

@@ -4,6 +4,7 @@ Reward, TD target and evaluation are QMIX's. Departure: the mean m leaves out pa
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
 from ptmc_agents.nets.layers import mlp
+from ptmc_agents.settings import Overrides
 from ptmc_agents.trainers.acting import Turn, finite
 from ptmc_agents.trainers.learner import Averages
 from ptmc_agents.trainers.replay import Choice
@@ -24,6 +26,8 @@ WIDTH = 64
 class AirSettings(QmixSettings):
     agent_id: bool = field(True, "give each agent its index, so that shared weights can take on roles")
     air_alpha: float = field(0.1, "first alpha; exp(alpha) weights the bonus for untypical actions", -20, 20)
+
+    presets: ClassVar[Overrides] = {"pymarl": {"optimiser": "adam"}}
 
 
 def untypical_first(q: Tensor, log_own: Tensor, alpha: Tensor) -> Tensor:

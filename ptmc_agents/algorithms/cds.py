@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
-from ptmc_agents.algorithms.qplex import TRANSFORMATION_HELP, DuplexMixer, QplexSettings, Transformation
+from ptmc_agents.algorithms.qplex import TRANSFORMATION_HELP, DuplexMixer, QplexSettings
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.nets.layers import IdentityMlp, ParallelLinear, mlp
 from ptmc_agents.settings import Overrides
@@ -42,7 +42,7 @@ _WEIGHTS = {
 @dataclass(frozen=True)
 class CdsSettings(QplexSettings, QmixSettings):
     mixer: Literal["qplex", "qmix"] = field("qplex", "how the utilities are mixed")
-    transformation: Transformation = field("attention", TRANSFORMATION_HELP)
+    transformation: Literal["plain", "attention", "none"] = field("attention", TRANSFORMATION_HELP)
     beta: float = field(0.01, "weight of the intrinsic reward")
     beta1: float = field(1.0, "weight, within it, of the terms that know the agent's identity")
     beta2: float = field(1.0, "weight, within it, of action diversity")
@@ -55,8 +55,10 @@ class CdsSettings(QplexSettings, QmixSettings):
         "combat": {"agent_id": False},
         "pacmen": _WEIGHTS["pacmen"] | {"agent_id": False, "transformation": "none"},
     }
-    presets: ClassVar[Overrides] = {f"cds-{task}": weights for task, weights in _WEIGHTS.items()} | {
-        name: {"agent_id": False, "model_width": 128} for name in ("pymarl", "pymarl2")
+    presets: ClassVar[Overrides] = {
+        **{f"cds-{task}": weights for task, weights in _WEIGHTS.items()},
+        "cds-football": _WEIGHTS["football"] | {"priority": 0.6},
+        **{name: {"agent_id": False, "model_width": 128} for name in ("pymarl", "pymarl2")},
     }
 
 

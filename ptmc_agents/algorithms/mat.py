@@ -56,7 +56,11 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, source: Tensor) -> Tensor:
         parts = self.query(x), *self.key_value(source).chunk(2, -1)
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        read = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=self.causal)
+        # Written out, because on a CPU the fused attention is several times slower for so short a sequence.
+        logits = query @ key.mT * query.shape[-1] ** -0.5
+        if self.causal:
+            logits = logits + logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+        read = logits.softmax(-1) @ value
         return self.norm(x + self.out(read.transpose(1, 2).flatten(2)))
 
 
@@ -92,7 +96,7 @@ class Transformer(AgentNet):
         self.decoder = nn.ModuleList(Block(*sizes, True) for _ in blocks)
         self.neck = nn.Sequential(*_neck(width))
 
-    def encode(self, *inputs: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def encode(self, *inputs: Any) -> tuple[Tensor, Tensor]:
         hidden, memories = super().encode(*inputs)
         return self.encoder(hidden.flatten(0, 1)).view_as(hidden), memories
 
@@ -124,7 +128,7 @@ class Mat(OnPolicyLearner):
     @staticmethod
     def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
         assert isinstance(turn.net, Transformer)
-        actions = np.zeros(turn.available.shape[:2], np.int64)
+        actions = np.zeros_like(turn.available[..., 0], np.int64)
         for i in range(actions.shape[1]):
             so_far = torch.from_numpy(actions[:, : i + 1]).to(turn.hidden.device)
             turn.scores = acting.finite(turn.net.decode(turn.hidden[:, : i + 1], so_far))

@@ -64,7 +64,7 @@ class Teacher:
         for name, taught in self.start.named_parameters():
             student.actor.get_parameter(name).lerp_(taught, self.settings.warm_start)
         for weights in student.actor.extra.parameters():
-            weights *= 1 - self.settings.warm_start
+            weights.mul_(1 - self.settings.warm_start)
         student.actor_replaced()
 
     def constraint(

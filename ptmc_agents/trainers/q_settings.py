@@ -38,6 +38,19 @@ class QSettings(LearnerSettings):
     reward_scale: float = field(1.0, "factor on the rewards that are learned from", 1e-6)
     optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
 
+    by_family: ClassVar[Overrides] = {
+        "combat": dict(
+            num_envs=64,
+            gamma=0.99,
+            lr=2e-3,
+            updates=4,
+            replay_steps=200_000,
+            td_lambda=0.8,
+            target_interval=16,
+            epsilon_end=0.02,
+            epsilon_steps=100_000,
+        )
+    }
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL
         | dict(
