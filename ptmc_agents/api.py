@@ -6,12 +6,14 @@ import functools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+from pettingzoo import ParallelEnv
 
 import ptmc_envs
 from ptmc_agents import store
 from ptmc_agents.policy import Policy, mismatch, score
-from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.config import RunConfig, task_of
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.metrics import Row
 from ptmc_agents.runs.process import torch_options
@@ -23,6 +25,7 @@ from ptmc_envs import InputError, schema
 __all__ = ["Policy", "evaluate", "load", "pretrain", "resume", "train"]
 
 PathLike = str | os.PathLike[str]
+Env: TypeAlias = PathLike | Callable[..., ParallelEnv] | ParallelEnv
 OnRow = Callable[[Row], None]
 STEPS = 500_000
 PRETRAIN_CAP = 1_000_000
@@ -30,21 +33,24 @@ EPISODES = 100
 
 
 def train(
-    algo: str,
-    env: PathLike,
+    algo: str | type,
+    env: Env,
     *,
     out: PathLike,
     steps: int = STEPS,
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
-    prior: str | None = None,
+    prior: str | type[ptmc_envs.Prior] | None = None,
     preset: str | None = None,
     tacit: PathLike | None = None,
     init: PathLike | None = None,
     on_row: OnRow | None = None,
     **settings: Any,
 ) -> Path:
-    """Train `algo` on an id or a scenario file, in the new run folder `out`, which is returned.
+    """Train `algo` in the new run folder `out`, which is returned.
+
+    `env` is an id, a scenario file, or a PettingZoo parallel environment: `module:function`, a function
+    or an object.
 
     `steps` is the whole budget in joint environment steps, pre-training included. `tacit` is a tacit
     model to use in place of pre-training, and `init` a run whose actor to start from. `on_row` is called
@@ -67,10 +73,15 @@ def train(
     return folder.path
 
 
-def resume(run: PathLike, *, on_row: OnRow | None = None) -> Path:
-    """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is."""
+def resume(run: PathLike, *, env: Env | None = None, on_row: OnRow | None = None) -> Path:
+    """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is.
+
+    A run that began with an environment object, or a function with no name, needs it again as `env`.
+    """
     folder = RunFolder(run)
-    config = folder.read_config()
+    config = dataclasses.replace(folder.read_config(), unnamed=env)
+    if env is not None and not config.env.startswith("<"):
+        raise InputError(f"{folder.path} keeps the environment it began with, {config.env}; leave out env=")
     with folder.locked(), _options(config):
         # The first checkpoint comes before the first row, so rows without one mean that it was lost.
         has_rows = folder.metrics.exists() and folder.metrics.stat().st_size > 0
@@ -85,14 +96,14 @@ def resume(run: PathLike, *, on_row: OnRow | None = None) -> Path:
 
 
 def pretrain(
-    algo: str,
-    env: PathLike,
+    algo: str | type,
+    env: Env,
     *,
     out: PathLike,
     steps: int = PRETRAIN_CAP,
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
-    prior: str | None = None,
+    prior: str | type[ptmc_envs.Prior] | None = None,
     preset: str | None = None,
     on_row: OnRow | None = None,
     **settings: Any,
@@ -129,7 +140,7 @@ def load(run: PathLike) -> Policy:
 def evaluate(
     run: PathLike,
     *,
-    env: PathLike | None = None,
+    env: Env | None = None,
     env_args: Mapping[str, Any] | None = None,
     episodes: int = EPISODES,
     seed: int = 0,
@@ -143,19 +154,18 @@ def evaluate(
 
 
 def load_for(
-    run: PathLike, env: PathLike | None, env_args: Mapping[str, Any] | None
-) -> tuple[Policy, PathLike, dict[str, Any]]:
+    run: PathLike, env: Env | None, env_args: Mapping[str, Any] | None
+) -> tuple[Policy, Env, dict[str, Any]]:
     """A run's policy, with the environment and arguments to play it on: its own, or `env`."""
     config, policy = RunFolder(run).read_config(), load(run)
     env_args = {**(config.env_args if env is None else {}), **(env_args or {})}
-    env = config.env if env is None else env
-    probe: Any = ptmc_envs.make_vec(env, 1, **env_args).unwrapped
-    if reason := mismatch(policy, probe.task, {}):
+    env = config.source if env is None else env
+    if reason := mismatch(policy, task_of(env, env_args), {}):
         raise InputError(f"{run}: its policy does not fit {env}: {reason}")
     return policy, env, env_args
 
 
-def _with_prior(env_args: Mapping[str, Any] | None, prior: str | None) -> dict[str, Any]:
+def _with_prior(env_args: Mapping[str, Any] | None, prior: object) -> dict[str, Any]:
     return {**(env_args or {}), **({} if prior is None else {"prior": prior})}
 
 

@@ -1,5 +1,6 @@
 """The user's own code, which a run knows by `module:name`."""
 
+import inspect
 import pkgutil
 from typing import Any
 
@@ -19,11 +20,16 @@ def load(kind: str, name: str, base: type | None = None) -> Any:
     return found
 
 
+def is_nameable(given: Any) -> bool:
+    """Whether `given` is a class or function at the top of a module."""
+    return "<" not in getattr(given, "__qualname__", "<") and not inspect.ismethod(given)
+
+
 def name_of(kind: str, given: Any) -> Any:
     """`module:name` for a class or function. Anything else is returned as it is."""
     if not hasattr(given, "__qualname__"):
         return given
-    if "<" in given.__qualname__:
+    if not is_nameable(given):
         raise InputError(
             f"a run stores its {kind} by name, so define {given.__name__} at the top of a module"
         )

@@ -1,5 +1,6 @@
 """Everything that decides a run, resolved and checked before anything is written: `config.json`."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import json
@@ -73,10 +74,24 @@ def _resolve(
     return resolved
 
 
+def task_of(env: Any, env_args: Mapping[str, Any]) -> TaskSpec:
+    with contextlib.closing(ptmc_envs.make_vec(env, 1, **env_args)) as envs:
+        return envs.unwrapped.task  # type: ignore[attr-defined]
+
+
+def _named(env: Any) -> tuple[str, Any]:
+    """What `config.json` calls an environment, and the environment itself if that cannot bring it back."""
+    if isinstance(env, str | os.PathLike):
+        return os.fspath(env).removeprefix("ptmc_envs:"), None
+    if plugins.is_nameable(env):
+        return plugins.name_of("environment", env), None
+    return f"<{type(env).__name__}>", env
+
+
 @dataclass(frozen=True)
 class RunConfig:
     algo: str
-    env: str  # an id, or the name of the scenario file whose fields `env_args` holds
+    env: str  # an id, module:function, the scenario file whose fields `env_args` holds, or <an object's type>
     env_args: dict
     steps: int
     seed: int
@@ -85,12 +100,13 @@ class RunConfig:
     tacit: str = ""  # where the tacit model came from, if it was not trained here
     init: str = ""  # the run whose actor this one starts from
     versions: dict = dataclasses.field(default_factory=dict)
+    unnamed: Any = None  # the environment, where no name can bring it back; never stored
 
     @classmethod
     def create(
         cls,
-        algo: str,
-        env: str | os.PathLike[str],
+        algo: Any,
+        env: Any,
         steps: int,
         seed: int,
         env_args: Mapping[str, Any],
@@ -101,16 +117,17 @@ class RunConfig:
         algo = plugins.name_of("algorithm", algo)
         settings = {name: plugins.name_of(name, value) for name, value in settings.items()}
         groups = setting_groups(algo, pretrain_only or settings.get("ptmc") is True)
-        env, env_args = os.fspath(env).removeprefix("ptmc_envs:"), dict(env_args)
+        env, unnamed = _named(env)
+        env_args = {name: plugins.name_of(name, v) if name == "prior" else v for name, v in env_args.items()}
         for name in env_args.keys() & {"num_envs", "autoreset_mode", "vectorization_mode", "render_mode"}:
             raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
-        probe: Any = ptmc_envs.make_vec(env, 1, **env_args).unwrapped
-        if env not in ptmc_envs.env_ids() or "scenario" in env_args:
-            env_args["scenario"] = probe.task.scenario  # the run must outlive the file
-        resolved = _resolve(algo, groups, probe.task.family, preset, settings)
+        task = task_of(env if unnamed is None else unnamed, env_args)
+        if task.family != "pettingzoo" and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
+            env_args["scenario"] = task.scenario  # the run must outlive the file
+        resolved = _resolve(algo, groups, task.family, preset, settings)
         if resolved.get("mirror") and resolved["encoder"]:
             raise InputError("'mirror' copies weights within our first layer, so 'encoder' needs --no-mirror")
-        if "-Shaped-" in env:
+        if "-Shaped-" in env or env_args.get("variant") == "Shaped":
             env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
         for name, value in env_args.items():
             try:
@@ -128,12 +145,14 @@ class RunConfig:
             settings=resolved,
             preset=preset or "",
             versions={name: importlib.metadata.version(name) for name in ("ptmc", "torch", "numpy", "numba")},
+            unnamed=unnamed,
         )
-        config.learner_type.check_size(probe.task, config.group(config.learner_type.settings_type))
+        config.learner_type.check_size(task, config.group(config.learner_type.settings_type))
         return config
 
     def save(self, path: Path) -> None:
-        text = json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, indent=2)
+        stored = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "unnamed"}
+        text = json.dumps({"format": FORMAT, **stored}, indent=2)
         store.write_atomically(path, f"{text}\n".encode())
 
     @classmethod
@@ -175,12 +194,23 @@ class RunConfig:
         except (RuntimeError, AssertionError, ImportError) as error:
             raise InputError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
 
+    @property
+    def source(self) -> Any:
+        """What `ptmc_envs.make_vec` takes."""
+        if self.env.startswith("<") and self.unnamed is None:
+            raise InputError(
+                f"this run's environment, {self.env}, was an object with no module:name; "
+                "pass it again as env= from Python"
+            )
+        return self.env if self.unnamed is None else self.unnamed
+
     def make_envs(self, num_envs: int) -> VectorEnv:
-        return ptmc_envs.make_vec(self.env, num_envs, **self.env_args)
+        return ptmc_envs.make_vec(self.source, num_envs, **self.env_args)
 
     @cached_property
     def _probe(self) -> Any:
-        return self.make_envs(1).unwrapped
+        with contextlib.closing(self.make_envs(1)) as envs:
+            return envs.unwrapped
 
     @property
     def task(self) -> TaskSpec:

@@ -1,5 +1,6 @@
 """Playing a learner's exploring policy in a vector environment."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,15 @@ class Collector:
         self.steppers = {"actor": Stepper(learner.actor, *shape)}
         if learner.teacher is not None:
             self.steppers |= {role: Stepper(net, *shape) for role, net in learner.teacher.nets.items()}
+        self.seed = seed
+        self._begin(seed)
+
+    def _begin(self, seed: int) -> None:
+        envs, learner = self.envs, self.learner
         self.now = _seen(*envs.reset(seed=seed)) | {
             "first": np.ones(envs.num_envs, bool),
             "ended": np.zeros(envs.num_envs, bool),
-            "previous": np.zeros(shape, np.int64),
+            "previous": np.zeros((envs.num_envs, learner.task.n_agents), np.int64),
             "return": np.zeros(envs.num_envs),
             "latent": np.zeros((envs.num_envs, learner.actor.latent_size), np.float32),
         }
@@ -89,6 +95,8 @@ class Collector:
         }
 
     def save_state(self) -> dict[str, Any]:
+        if not self.learner.task.snapshots:
+            return {"learner": self.learner.save_state()}
         return {
             "learner": self.learner.save_state(),
             "envs": self.envs.unwrapped.snapshot(),  # type: ignore[attr-defined]
@@ -98,6 +106,14 @@ class Collector:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.learner.load_state(state["learner"])
+        if not self.learner.task.snapshots:
+            warnings.warn(
+                "this environment cannot be stored, so the run goes on with fresh episodes, and its "
+                "metrics will differ from an uninterrupted run's",
+                stacklevel=2,
+            )
+            self._begin(self.seed + self.learner.steps)
+            return
         self.envs.unwrapped.restore(state["envs"])  # type: ignore[attr-defined]
         self.now = state["now"]
         for role, stepper in self.steppers.items():
