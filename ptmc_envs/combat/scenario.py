@@ -1,4 +1,4 @@
-"""The fields of a combat scenario file. docs/combat.md explains each."""
+"""The fields of a combat scenario file. docs/combat-maps.md explains each."""
 
 import dataclasses
 from dataclasses import dataclass
