@@ -10,6 +10,8 @@ from ptmc_envs.core import Core, Outcome
 from ptmc_envs.scenario import as_table
 from ptmc_envs.spec import Block, Layout, TaskSpec
 
+CLIMB = np.array([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]])
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -19,9 +21,13 @@ class Scenario:
     memory    the bit shows only in the first of 3 steps; pays 0.5 for each agent that repeats it in the last.
     hidden    one step; pays +1 or -1 by a bit that only the state holds.
     two_step  agent 0 picks a second state: one pays 7, the other [[0, 1], [1, 8]].
+    climb     one step, three actions; pays CLIMB.
+    differ    one step; both agents see the same, and it pays 1 if their actions differ.
+    drift     pays nothing and never ends. After the first step, agent 0's bit is -1 and agent 1's is +1,
+              which is all that tells them apart.
     """
 
-    game: Literal["constant", "fuse", "match", "memory", "hidden", "two_step"]
+    game: Literal["constant", "fuse", "match", "memory", "hidden", "two_step", "climb", "differ", "drift"]
     episode_limit: int = 5
 
 
@@ -43,7 +49,7 @@ class Toy(Core):
             n_agents=2,
             obs=Layout([*blocks, Block("agent", 2, binary=True)]),
             state=Layout(blocks),
-            actions=("zero", "one"),
+            actions=("zero", "one", "two")[: 3 if self.game == "climb" else 2],
             idle_action=1,
             episode_limit=scenario.episode_limit,
             max_return=8,
@@ -61,7 +67,7 @@ class Toy(Core):
 
     def step(self, actions, active):
         right = actions == self.bit[:, None]
-        risky = np.array([[0, 1], [1, 8]])[actions[:, 0], actions[:, 1]]
+        risky = np.array([[0, 1], [1, 8]])[actions[:, 0] % 2, actions[:, 1] % 2]
         reward, length = {
             "constant": (1, np.inf),
             "fuse": (1, 3),
@@ -69,6 +75,9 @@ class Toy(Core):
             "memory": (right.mean(1) * (self.t == 2), 3),
             "hidden": (2 * self.bit - 1, 1),
             "two_step": (np.where(self.bit, risky, 7) * (self.t == 1), 2),
+            "climb": (CLIMB[actions[:, 0], actions[:, 1]], 1),
+            "differ": (actions[:, 0] != actions[:, 1], 1),
+            "drift": (0, np.inf),
         }[self.game]
         if self.game == "two_step":
             self.bit[...] = np.where(active & (self.t == 0), actions[:, 0], self.bit)
@@ -84,7 +93,11 @@ class Toy(Core):
         state, alive = self.state(), self.fields()["alive"]
         obs = np.concatenate([np.stack([state, state], 1), np.tile(np.eye(2), (self.num_envs, 1, 1))], -1)
         obs[(self.game == "hidden") | ((self.game == "memory") & (self.t > 0)), :, 3] = 0
-        mask = np.stack([np.ones_like(alive), alive], -1).astype(np.int8)
+        if self.game in ("differ", "drift"):
+            obs[..., 4:] = 0
+        if self.game == "drift":
+            obs[self.t > 0, 1, 3] = 1
+        mask = np.stack([np.ones_like(alive), *[alive] * (self.task.n_actions - 1)], -1).astype(np.int8)
         info = {"action_mask": mask, "state": state, "alive": alive, "opponent_actions": mask > 1}
         return (obs * alive[..., None]).astype(np.float32), info
 

@@ -4,36 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-import ptmc_agents
-from ptmc_agents.registry import algorithm
-from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.trainers.buffer import ReplayBuffer
-from ptmc_agents.trainers.collector import Collector
-from tests.agents.helpers import ENV, rows
-from tests.toys import toy
+from tests.agents.helpers import collector, play
 
 BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
 
 
-def play(algo, game, out, steps=4000, limit=5, **settings):
-    small = {
-        "num_envs": 16,
-        "rollout_steps": 8,
-        "lr": 5e-3,
-        "lr_decay": 0.0,
-        "width": 32,
-        "evals": 1,
-        "eval_episodes": 200,
-    }
-    if algo in ("iql", "vdn", "qmix"):
-        small |= {"epsilon_steps": 1000, "updates": 4, "target_interval": 8}
-    scenario = {"scenario": toy(game, episode_limit=limit)}
-    return rows(
-        ptmc_agents.train(algo, "toy.toml", env_args=scenario, steps=steps, out=out, **small | settings)
-    )
-
-
-@pytest.mark.parametrize("algo", BASES)
+@pytest.mark.parametrize("algo", [name for name in ALGORITHMS if "ptmc" not in name])
 def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
     assert play(algo, "match", tmp_path, steps=1500)[-1]["eval/return"] > 0.95
 
@@ -63,13 +41,6 @@ def test_only_mappo_s_critic_sees_the_state(tmp_path):
 def test_only_qmix_takes_the_risky_branch(algo, score, tmp_path):
     result = play(algo, "two_step", tmp_path, steps=6000, epsilon_end=1.0, td_lambda=0.0, gamma=0.99)
     assert result[-1]["eval/return"] == score
-
-
-def collector(algo, env=ENV, env_args=(), **settings):
-    config = RunConfig.create(algo, env, 1000, 0, env_args, settings)
-    kind = algorithm(algo)
-    learner = kind(config.task, config.group(kind.settings_type), 0, config.device)
-    return Collector(learner, config.make_envs(settings["num_envs"]), 0)
 
 
 @pytest.mark.parametrize("algo", ["mappo", "qmix"])

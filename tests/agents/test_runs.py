@@ -17,7 +17,7 @@ import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, quick, rows
+from tests.agents.helpers import ENV, is_replay, quick, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 
@@ -71,8 +71,13 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
 def test_resuming_again_and_again_gives_the_uninterrupted_run(algo, network, tmp_path):
     settings = {"network": network, "last_action": network == "gru", "num_envs": 8, "width": 16}
     settings |= {"steps": 2800, "pretrain_share": 0.6} if "ptmc" in algo else {"steps": 1200}
-    if "q" in algo or algo == "vdn":
+    if is_replay(algo):
         settings |= {"replay_steps": 400, "batch_chunks": 8, "target_interval": 3}  # the ring wraps
+    settings |= {
+        "gomarl": {"regroup_steps": 300, "regroup_share": 1.0},
+        "cds": {"priority": 0.6, "action_estimator": "variational"},
+        "eoi": {"eoi_chance": 0.5},
+    }.get(algo, {})
     whole = quick(algo, tmp_path / "whole", **settings)
     run = stopped(algo, tmp_path / "parts", after=1, **settings)
     for _ in range(30):
@@ -82,6 +87,7 @@ def test_resuming_again_and_again_gives_the_uninterrupted_run(algo, network, tmp
         except Crash:
             pass
     assert rows(run) == rows(whole)
+    assert algo != "gomarl" or rows(run)[-1]["gomarl/groups"] > 1
     assert not (run / "replay").exists()
     assert len(EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/return")) == 2
 

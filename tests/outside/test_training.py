@@ -43,7 +43,7 @@ def test_every_algorithm_trains_with_agents_that_leave(algo, tmp_path):
 
 def test_it_learns_an_outside_task(tmp_path):
     settings = {"env_args": {"start": [0, 1, 2], "max_cycles": 5, "team_reward": "sum"}, "rollout_steps": 16}
-    run = ptmc_agents.train("mappo", CORRIDOR, steps=8000, out=tmp_path, evals=1, **settings)
+    run = ptmc_agents.train("mappo", CORRIDOR, steps=8000, out=tmp_path, evals=1, gamma=0.7, **settings)
     assert rows(run)[-1]["eval/return"] > 2.5  # of 3; random play gets under 0.5
 
 

@@ -30,7 +30,11 @@ def test_the_documented_map_plays(tmp_path):
         ("[[13, 3]]", "[[13, 3], [14, 3]]", "enemy_spawn.*one for each of the 6"),
         ("zergling = 6", "colossus = 100", "cannot fit 100 units"),
         ("zergling = 6", "zergling = 101", "enemies.zergling"),
-        ('family = "combat"', 'family = "combat"\nstart = "random"\nally_spacing = 15', "spacing.*cannot fit"),
+        (
+            'family = "combat"',
+            'family = "combat"\nstart = "random"\nally_spacing = 15',
+            "spacing.*cannot fit",
+        ),
         ("................\n" * 2, ".......##.......\n" * 2, "separate parts"),
         ("................\n" * 2, "....\n", "equally long"),
         ("................\n" * 2, ".......x........\n", "only '.' and '#'"),

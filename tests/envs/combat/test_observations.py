@@ -68,6 +68,6 @@ def test_smacv2_uses_each_types_ranges_and_own_position():
     sides = [("marine", 8, 16), ("stalker", 8, 17.5)], [("marine", 13.5, 16), ("marine", 17.5, 16)]
     battle = Battle(*sides, unit_ranges=True, own_position=True, ally_types=["marine", "stalker"])
     assert battle.info["action_mask"][:, ATTACK].tolist() == [0, 1]  # 5.5 is beyond 5, and 5.7 within 6
-    second_enemy = battle.obs[:, 4 + (battle.env.task.obs["enemy_1_targetable"].start - 4) + 1]
+    second_enemy = battle.obs[:, battle.env.task.obs["enemy_1_distance"].start]
     assert second_enemy == approx([0, np.hypot(9.5, 1.5) / 10])
     assert battle.obs[0, battle.env.task.obs["own_position"]] == approx([0.25, 0.5])

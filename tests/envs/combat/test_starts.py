@@ -25,7 +25,7 @@ def test_random_starts_keep_their_distances_and_vary(name):
     assert len(np.unique(points[:, :n].reshape(len(points), -1), axis=0)) == len(points)
 
 
-@pytest.mark.parametrize("name", SPACINGS)
+@pytest.mark.parametrize("name", sorted(SPACINGS.keys() - {"2s_vs_1sc"}))  # a spine crawler cannot walk
 def test_enemies_find_allies_who_stand_still(name):
     envs = ptmc_envs.make_vec(f"ptmc/SMACSim-{name}-RandomStart-v0", 16)
     _, info = envs.reset(seed=0)
@@ -33,7 +33,7 @@ def test_enemies_find_allies_who_stand_still(name):
     for _ in range(envs.task.episode_limit):
         _, _, _, _, info = envs.step(info["action_mask"][..., 1].astype(int))
         hurt |= info["action_mask"][..., 0].any(-1)
-    assert hurt.all() or name == "2s_vs_1sc"  # a spine crawler cannot walk
+    assert hurt.all()
 
 
 def test_smacv2_draws_teams_by_its_weights_and_mirrors_them():

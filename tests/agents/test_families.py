@@ -1,0 +1,74 @@
+"""Every algorithm on every family, and PTMC on other bases."""
+
+import json
+
+import pytest
+import torch
+from PIL import Image
+
+import ptmc_agents
+from ptmc_agents import store
+from ptmc_agents.cli.main import main
+from ptmc_agents.registry import ALGORITHMS
+from ptmc_envs import InputError
+from tests.agents.helpers import ENV, is_replay, quick, rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+PAC_MEN = "ptmc/PacMen-v0"
+
+
+def small(algo):
+    return {"num_envs": 4, "rollout_steps": 16, "width": 16} | (
+        {"batch_chunks": 4} if is_replay(algo) else {}
+    )
+
+
+@pytest.mark.parametrize("env", ["ptmc/SMACSim-2s3z-v0", "ptmc/SMACv2Sim-terran_5_vs_5-v0", PAC_MEN])
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
+    if "ptmc" in algo and env == PAC_MEN:
+        with pytest.raises(InputError, match="--prior"):
+            quick(algo, tmp_path, env)
+        return
+    run = quick(algo, tmp_path, env, steps=400, **small(algo))
+    assert rows(run)[-1]["steps"] == 400 and rows(run)[-1]["train/grad_norm"] > 0
+    assert ptmc_agents.evaluate(run, episodes=2, env_args={"strict": True})["episodes"] == 2
+    assert main(["watch", str(run), "--env-arg", "episode_limit=2"]) == 0
+    with Image.open(run / "team.gif") as gif:
+        assert gif.width >= 200
+
+
+@pytest.mark.parametrize("algo", ["ippo", "vdn", "qplex", "gomarl", "air", "cds", "maven", "eoi"])
+def test_ptmc_is_a_setting_of_any_base(algo, tmp_path):
+    run = quick(algo, tmp_path, steps=1200, ptmc=True, gate="always", lr=0.0, **small(algo))
+    assert rows(run)[0]["phase"] == "pretrain" and rows(run)[-1]["tacit/gate_rate"] == 1
+    teacher = store.load(run / "tacit.safetensors", "tacit model")["policy"]["weights"]
+    student = store.load(sorted((run / "actors").iterdir())[-1], "actor")["weights"]
+    assert all(torch.equal(torch.as_tensor(student[name]), torch.as_tensor(w)) for name, w in teacher.items())
+
+
+def test_the_setting_gives_what_the_name_gives(tmp_path):
+    named, switched = quick("ptmc-qmix", tmp_path / "a"), quick("qmix", tmp_path / "b", ptmc=True)
+    assert rows(named) == rows(switched)
+
+
+@pytest.mark.parametrize(
+    ("algo", "settings", "message"),
+    [
+        ("mat", {"ptmc": True}, "mat cannot use a tacit model: each agent's policy depends"),
+        ("qplex", {"gate": "always"}, "'gate' applies to qplex only with --ptmc"),
+        ("qmix", {"beta1": 2}, "'beta1' does not apply to qmix; it belongs to cds"),
+        ("maven", {"latents": 1}, "'latents' must be at least 2"),
+        ("mat", {"heads": 3}, "'heads' .3. must divide 'width'"),
+        ("cds", {"obs_estimator": "forwards"}, "'obs_estimator'.*'forward'"),
+    ],
+)
+def test_a_wrong_setting_is_named(algo, settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        quick(algo, tmp_path, ENV, **settings)
+
+
+def test_table_1_of_cds_is_a_preset(tmp_path):
+    run = quick("cds", tmp_path, steps=100, preset="cds-corridor")
+    settings = json.loads((run / "config.json").read_text())["settings"]
+    assert [settings[name] for name in ("beta", "beta1", "beta2", "l1")] == [0.1, 0.5, 0.5, 0.1]
