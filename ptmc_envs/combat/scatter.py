@@ -13,7 +13,7 @@ from ptmc_envs.combat.terrain import MAX_WALL_GAP, has_room
 from ptmc_envs.combat.world import inlined, kernel
 from ptmc_envs.rng import below, new_stream, uniform
 
-ARRANGEMENTS = 32
+ARRANGEMENTS = 128
 SEARCH_SWEEPS, RESET_SWEEPS = 1500, 16
 SEARCH_BUDGET = 200_000_000  # distances, over all searches
 MARGIN = 1e-4  # so that a spacing still holds when worked out from float32 states
@@ -115,6 +115,6 @@ def scatter(spacing: Spacing, arrangements: np.ndarray, stream: np.ndarray, poin
         points[i, 0], points[i, 1] = arrangements[chosen, i, 0], arrangements[chosen, i, 1]
     for sweep in range(RESET_SWEEPS):
         for i in range(len(points) - 1 + spacing.pack_moves):
-            x, y = _propose(spacing, stream, points, i, (0.0, 2.0, 0.0, 0.5)[sweep % 4])
+            x, y = _propose(spacing, stream, points, i, (0.0, 2.0, 0.3, 0.05)[sweep % 4])
             if _crowding(spacing, points, i, x, y) == 0:
                 points[i, 0], points[i, 1] = x, y

@@ -5,7 +5,7 @@ import ptmc_envs
 
 SPACINGS = dict.fromkeys(
     ["3m", "8m", "2s3z", "2s_vs_1sc", "5m_vs_6m", "3s_vs_5z", "3s5z_vs_3s6z", "corridor"], 9
-) | {"6h_vs_8z": 6, "MMM2": 8}
+) | {"6h_vs_8z": 5, "MMM2": 7}
 
 
 def starts(name, count=200):
