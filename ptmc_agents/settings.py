@@ -51,7 +51,7 @@ class NetworkSettings(Settings):
     last_action: bool = field(False, "give each agent its previous action")
 
     by_family: ClassVar[Overrides] = {
-        "combat": dict(agent_id=True, last_action=True),
+        "combat": dict(width=128, agent_id=True, last_action=True),
         "pacmen": dict(agent_id=True, last_action=True),
     }
 

@@ -6,6 +6,7 @@ from hypothesis import settings
 from ptmc_envs import registry
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 registry.FAMILIES["toy"] = "tests.toys:Toy"

@@ -16,6 +16,7 @@ CLIMB = np.array([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]])
 @dataclass(frozen=True)
 class Scenario:
     """constant  pays 1 a step and never ends.
+    alike     the same, and both agents see the same.
     fuse      pays 1 a step and ends after 3. Agent 1 dies in the first.
     match     one step; pays 1 if both agents repeat the bit they see.
     memory    the bit shows only in the first of 3 steps; pays 0.5 for each agent that repeats it in the last.
@@ -27,7 +28,9 @@ class Scenario:
               which is all that tells them apart.
     """
 
-    game: Literal["constant", "fuse", "match", "memory", "hidden", "two_step", "climb", "differ", "drift"]
+    game: Literal[
+        "constant", "fuse", "match", "memory", "hidden", "two_step", "climb", "differ", "drift", "alike"
+    ]
     episode_limit: int = 5
 
 
@@ -70,6 +73,7 @@ class Toy(Core):
         risky = np.array([[0, 1], [1, 8]])[actions[:, 0] % 2, actions[:, 1] % 2]
         reward, length = {
             "constant": (1, np.inf),
+            "alike": (1, np.inf),
             "fuse": (1, 3),
             "match": (right.all(1), 1),
             "memory": (right.mean(1) * (self.t == 2), 3),
@@ -86,14 +90,14 @@ class Toy(Core):
         return Outcome(reward, ended, ended & (reward >= 1))
 
     def state(self):
-        step = np.eye(3)[np.minimum(self.t, 2) * (self.game != "constant")]
+        step = np.eye(3)[np.minimum(self.t, 2) * (self.game not in ("constant", "alike"))]
         return np.column_stack([step, 2 * self.bit - 1]).astype(np.float32)
 
     def observe(self):
         state, alive = self.state(), self.fields()["alive"]
         obs = np.concatenate([np.stack([state, state], 1), np.tile(np.eye(2), (self.num_envs, 1, 1))], -1)
         obs[(self.game == "hidden") | ((self.game == "memory") & (self.t > 0)), :, 3] = 0
-        if self.game in ("differ", "drift"):
+        if self.game in ("differ", "drift", "alike"):
             obs[..., 4:] = 0
         if self.game == "drift":
             obs[self.t > 0, 1, 3] = 1

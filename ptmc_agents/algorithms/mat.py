@@ -27,6 +27,7 @@ class MatSettings(PPOSettings):
     blocks: int = field(1, "blocks in the encoder and in the decoder", 1, 16)
     heads: int = field(1, "attention heads; must divide width", 1, 64)
 
+    by_family: ClassVar[Overrides] = {"combat": dict(width=64)}
     presets: ClassVar[Overrides] = {
         "mat-paper": dict(
             PPOSettings.presets["mappo-paper"],

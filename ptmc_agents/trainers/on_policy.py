@@ -34,6 +34,7 @@ class PPOSettings(LearnerSettings):
     presets: ClassVar[Overrides] = {
         "mappo-paper": dict(
             network="gru",
+            width=64,
             agent_id=True,
             num_envs=8,
             rollout_steps=400,

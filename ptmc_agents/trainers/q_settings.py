@@ -8,6 +8,7 @@ from ptmc_envs.schema import field
 
 _PYMARL = dict(
     network="gru",
+    width=64,
     agent_id=True,
     last_action=True,
     gamma=0.99,

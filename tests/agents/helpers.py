@@ -43,8 +43,8 @@ def play(algo, game, out, steps=4000, limit=5, **settings):
     )
 
 
-def collector(algo, env=ENV, env_args=(), **settings):
-    config = RunConfig.create(algo, env, 1000, 0, env_args, settings)
+def collector(algo, env=ENV, env_args=None, **settings):
+    config = RunConfig.create(algo, env, 1000, 0, env_args or {}, settings)
     kind = algorithm(algo)
     learner = kind(config.task, config.group(kind.settings_type), 0, config.device)
     return Collector(learner, config.make_envs(settings["num_envs"]), 0)

@@ -60,7 +60,7 @@ def test_the_setting_gives_what_the_name_gives(tmp_path):
         ("qmix", {"beta1": 2}, "'beta1' does not apply to qmix; it belongs to cds"),
         ("maven", {"latents": 1}, "'latents' must be at least 2"),
         ("mat", {"heads": 3}, "'heads' .3. must divide 'width'"),
-        ("cds", {"obs_estimator": "forwards"}, "'obs_estimator'.*'forward'"),
+        ("cds", {"obs_estimator": "forwards"}, "unknown obs_estimator 'forwards'"),
     ],
 )
 def test_a_wrong_setting_is_named(algo, settings, message, tmp_path):
