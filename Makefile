@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-full test-install lint
+.PHONY: setup demo test test-full test-install test-ecosystem lint
 
 setup: $(READY)
 
@@ -23,6 +23,30 @@ test-full: $(READY)
 
 test-install: $(READY)
 	$(BIN)/pytest tests/test_install.py --full
+
+# Libraries whose pins conflict have an environment each. EPYMARL is the path of a checkout of EPyMARL.
+test-ecosystem: $(READY) $(patsubst %,.venv-%/.ready,torchrl benchmarl rllib epymarl)
+	$(BIN)/pytest --full $(patsubst %,tests/ecosystem/test_%.py,libraries pettingzoo smac sb3)
+	.venv-torchrl/bin/pytest tests/ecosystem/test_torchrl.py
+	.venv-benchmarl/bin/pytest tests/ecosystem/test_torchrl.py
+	.venv-benchmarl/bin/pytest tests/ecosystem/test_benchmarl.py
+	.venv-rllib/bin/pytest tests/ecosystem/test_rllib.py
+	.venv-rllib/bin/pytest tests/envs tests/ecosystem/test_pettingzoo.py tests/ecosystem/test_smac.py
+	.venv-epymarl/bin/pytest tests/ecosystem/test_epymarl.py
+
+WITH_torchrl := -e ".[torchrl,dev]" torchrl==0.15.0 gymnasium==1.4.0
+WITH_rllib := -e ".[rllib,dev]" ray==2.61.0 gymnasium==1.2.2
+WITH_epymarl := -e ".[epymarl,dev]" sacred==0.8.7 gymnasium==1.4.0
+# BenchMARL also asks for torchvision and av, which must match torch's build and which only its videos need.
+WITH_benchmarl := -e ".[torchrl,dev]" torchrl==0.11.1 gymnasium==1.4.0 hydra-core tqdm
+ALONE_benchmarl := benchmarl==1.5.2
+
+.venv-%/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	grep -v '^gymnasium==' constraints.txt > $(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet -c $(@D)/constraints.txt torch==2.13.0 $(WITH_$*)
+	$(if $(ALONE_$*),$(@D)/bin/pip install --quiet --no-deps $(ALONE_$*))
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -6,6 +6,8 @@ from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import InputError
 from ptmc_envs.spec import TaskSpec
 from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.views import libraries
+from ptmc_envs.views.libraries import aec_env, benchmarl_task, rllib_env, sb3_vec_env, smac_env, torchrl_env
 from ptmc_envs.wrappers import Counterfactual, Masked, Shaped, Tacit
 
 __all__ = [
@@ -16,10 +18,17 @@ __all__ = [
     "Shaped",
     "Tacit",
     "TaskSpec",
+    "aec_env",
+    "benchmarl_task",
     "env_ids",
     "make",
     "make_vec",
     "parallel_env",
+    "rllib_env",
+    "sb3_vec_env",
+    "smac_env",
+    "torchrl_env",
 ]
 
 registry.register_all()
+libraries.register_aec()

@@ -1,11 +1,12 @@
-"""The PettingZoo parallel view."""
+"""The PettingZoo views: parallel, and AEC on top of it."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import parallel_to_aec
 
 from ptmc_envs.schema import InputError
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
@@ -96,3 +97,7 @@ class TeamParallelEnv(SingleView, ParallelEnv):
             agent: info | {key: rows[i] for key, rows in own.items()}
             for i, agent in enumerate(self.possible_agents)
         }
+
+
+def turn_by_turn(**kwargs: Any) -> AECEnv:
+    return parallel_to_aec(TeamParallelEnv(**kwargs))

@@ -1,0 +1,48 @@
+"""PettingZoo's registry and AEC view, with no trainer library: REINFORCE on a linear policy, in NumPy."""
+
+import numpy as np
+import pettingzoo
+from scoring import parser, report, score
+
+import ptmc_envs  # noqa: F401  (registers the ids)
+
+GAMMA, RATE = 0.9, 1.0
+
+args = parser(__doc__).parse_args()
+env, rng = pettingzoo.make("aec", args.env), np.random.default_rng(args.seed)
+task = env.unwrapped.task
+weights = np.zeros((task.obs.size, task.n_actions))
+
+
+def logits(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return np.where(mask, obs @ weights, -np.inf)
+
+
+def play(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return np.argmax(logits(obs, mask) + rng.gumbel(size=mask.shape), -1)
+
+
+env.reset(seed=args.seed)
+steps = 0
+while steps < args.steps:
+    turns, paid = [], []
+    for _ in env.agent_iter():
+        obs, reward, terminated, truncated, info = env.last()
+        paid.append(reward)  # for this agent's previous turn
+        if terminated or truncated:
+            env.step(None)
+        else:
+            turns.append((obs, info["action_mask"], play(obs, info["action_mask"])))
+            env.step(turns[-1][2])
+    env.reset()
+
+    returns = np.reshape(paid, (-1, task.n_agents))[1:].astype(float)  # [T, N]
+    for t in reversed(range(len(returns) - 1)):
+        returns[t] += GAMMA * returns[t + 1]
+    advantages = (returns - returns.mean()).reshape(-1, 1) / (returns.std() + 1e-8)
+    obs, mask, actions = map(np.array, zip(*turns, strict=True))
+    chances = np.exp(logits(obs, mask) - np.logaddexp.reduce(logits(obs, mask), -1, keepdims=True))
+    weights += RATE * obs.T @ (advantages * (np.eye(task.n_actions)[actions] - chances)) / len(obs)
+    steps += len(returns)
+
+report(args.env, score(args.env, play))

@@ -1,0 +1,83 @@
+"""The views for other libraries, made from an id or a scenario file. Each library loads on first use.
+
+docs/libraries.md is their manual. Every function also takes the keywords of `ptmc_envs.make`.
+"""
+
+import importlib.util
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import pettingzoo
+
+from ptmc_envs import registry
+from ptmc_envs.factory import Source, _spec
+
+AEC_ENTRY_POINT = "ptmc_envs.views.parallel:turn_by_turn"
+
+# Each extra in pyproject.toml that a view needs, and the modules by which it is known to be installed.
+EXTRAS = {
+    "sb3": ("stable_baselines3",),
+    "torchrl": ("torchrl",),
+    "benchmarl": ("benchmarl",),
+    "rllib": ("ray", "tree", "torch"),  # Ray alone lacks RLlib's dm-tree
+    "epymarl": ("sacred", "torch", "yaml"),
+}
+
+
+def require_extra(extra: str) -> None:
+    for module in EXTRAS[extra]:
+        if importlib.util.find_spec(module) is None:
+            raise ModuleNotFoundError(
+                f"this needs the extra ptmc[{extra}] ({module} is missing): "
+                f"run pip install '.[{extra}]' in a checkout",
+                name=module,
+            )
+
+
+def _view(entry_point: str, env: Source, **kwargs: Any) -> Any:
+    return pkgutil.resolve_name(entry_point)(**_spec(env).kwargs | kwargs)
+
+
+def aec_env(env: Source, **kwargs: Any) -> pettingzoo.AECEnv:
+    """The PettingZoo AEC view: agents choose in turn, and the world moves after the last."""
+    return _view(AEC_ENTRY_POINT, env, **kwargs)
+
+
+def smac_env(env: Source, seed: int | None = None, continuing_episode: bool = True, **kwargs: Any) -> Any:
+    """An environment with the methods of SMAC's `StarCraft2Env`, for the PyMARL family.
+
+    `continuing_episode=False` hides time-outs, as SMAC does by default, so trainers take them for true ends.
+    """
+    kwargs |= {"seed": seed, "continuing_episode": continuing_episode}
+    return _view("ptmc_envs.views.smac:SmacEnv", env, **kwargs)
+
+
+def sb3_vec_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
+    """A Stable-Baselines3 `VecEnv` of `num_envs` teams, with a slot for each agent of each team."""
+    require_extra("sb3")
+    return _view("ptmc_envs.views.sb3:AgentVecEnv", env, num_envs=num_envs, **kwargs)
+
+
+def torchrl_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
+    """A TorchRL environment of batch size `[num_envs]`. It also takes `seed` and `device`."""
+    require_extra("torchrl")
+    return _view("ptmc_envs.views.torchrl:TeamTorchEnv", env, num_envs=num_envs, **kwargs)
+
+
+def benchmarl_task(env: Source, **kwargs: Any) -> Any:
+    """The `task` of a BenchMARL `Experiment`."""
+    require_extra("benchmarl")
+    task_class = pkgutil.resolve_name("ptmc_envs.views.benchmarl:TeamTask")
+    return task_class(Path(env).name.removesuffix(".toml"), _spec(env).kwargs | kwargs)
+
+
+def rllib_env(env: Source, **kwargs: Any) -> Any:
+    """An RLlib `MultiAgentEnv` whose observations hold `observations`, `action_mask` and `state`."""
+    require_extra("rllib")
+    return _view("ptmc_envs.views.rllib:TeamRLlibEnv", env, **kwargs)
+
+
+def register_aec() -> None:
+    for env_id in registry.IDS:
+        pettingzoo.register("aec", env_id, AEC_ENTRY_POINT, kwargs=registry.keywords(env_id))

@@ -1,0 +1,16 @@
+"""What the batched views that pay each agent share."""
+
+import numpy as np
+
+from ptmc_envs.core import Info
+
+
+def agent_rewards(reward: np.ndarray, info: Info) -> np.ndarray:
+    """[B, N] float32: the team's `reward` [B] for each agent, or in the Tacit variant its own."""
+    rewards = info.get("tacit_reward", reward[:, None])
+    return np.broadcast_to(rewards, info["alive"].shape).astype(np.float32, order="C")
+
+
+def team_scalars(info: Info) -> Info:
+    """The entries that are one number for each team, such as the win flag: [B] each."""
+    return {key: value for key, value in info.items() if value.ndim == 1}

@@ -1,0 +1,156 @@
+"""The SMAC view: the methods of `StarCraft2Env`, which the PyMARL family calls."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ptmc_envs import schema
+from ptmc_envs.schema import InputError
+from ptmc_envs.views.base import RENDER_MODES, SingleView
+
+
+class SmacEnv(SingleView):
+    """`step` returns reward, done and info. Observations, masks and the state are asked for afterwards."""
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        continuing_episode: bool = True,
+        render_mode: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(render_mode, **kwargs)
+        self.continuing_episode = schema.check("continuing_episode", continuing_episode, bool)
+        self.n_actions = self.task.n_actions
+        state = self.task.state
+        self._enemy_health = [
+            state[block.name].start for block in state.blocks if re.fullmatch(r"enemy_\d+_health", block.name)
+        ]
+        self.battles_game = self.battles_won = self.timeouts = 0
+        self._seed: int | None = None
+        self._next_seed: int | None = None
+        self.seed(seed)
+
+    def seed(self, seed: int | None = None) -> int | None:
+        """The seed. Given a new one, the next `reset` starts its stream."""
+        if seed is not None:
+            self._seed = self._next_seed = schema.check("seed", seed, int)
+        return self._seed
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
+        """Returns the observations and the state."""
+        self.seed(seed)
+        self._obs, self._info = self._reset(self._next_seed, options)
+        self._next_seed, self._task_return = None, 0.0
+        return self.get_obs(), self.get_state()
+
+    def step(self, actions: Any) -> tuple[Any, ...]:
+        if isinstance(actions, Iterable):  # trainers send arrays, tensors on any device and columns
+            actions = [action.item() if hasattr(action, "item") else action for action in actions]
+        self._obs, reward, terminated, truncated, self._info = self._step(actions)
+        won, done = self._info["battle_won"], terminated or truncated
+        self.battles_game += done
+        self.battles_won += done and won
+        self.timeouts += truncated
+
+        # PyMARL averages the last step's info over episodes, so every entry is a number about the episode.
+        info = {
+            "battle_won": won,
+            "episode_limit": truncated and self.continuing_episode,
+            "dead_allies": self.n_agents - int(self._info["alive"].sum()),
+            "unavailable_actions": self._info["unavailable_actions"],
+        }
+        if self._enemy_health:
+            info["dead_enemies"] = int((self._info["state"][self._enemy_health] == 0).sum())
+        if "task_reward" in self._info:
+            info["task_return"] = self._task_return = self._task_return + self._info["task_reward"]
+        return reward, done, info
+
+    def get_obs(self) -> list[np.ndarray]:
+        self._batch.require_started()
+        return list(self._obs.copy())
+
+    def get_obs_agent(self, agent_id: int) -> np.ndarray:
+        return self.get_obs()[self._agent(agent_id)]
+
+    def get_state(self) -> np.ndarray:
+        return self.state()
+
+    def get_avail_actions(self) -> list[list[int]]:
+        return self.action_masks().tolist()
+
+    def get_avail_agent_actions(self, agent_id: int) -> list[int]:
+        return self.action_masks()[self._agent(agent_id)].tolist()
+
+    def _agent(self, agent_id: int) -> int:
+        return schema.check("agent_id", agent_id, int, 0, self.n_agents - 1)
+
+    def get_obs_size(self) -> int:
+        return self.task.obs.size
+
+    def get_state_size(self) -> int:
+        return self.task.state.size
+
+    def get_total_actions(self) -> int:
+        return self.n_actions
+
+    def get_env_info(self) -> dict[str, int]:
+        return {
+            "n_agents": self.n_agents,
+            "n_actions": self.n_actions,
+            "obs_shape": self.get_obs_size(),
+            "state_shape": self.get_state_size(),
+            "episode_limit": self.episode_limit,
+        }
+
+    def get_stats(self) -> dict[str, float]:
+        return {
+            "battles_game": self.battles_game,
+            "battles_won": self.battles_won,
+            "win_rate": self.battles_won / max(self.battles_game, 1),
+            "battles_draw": self.timeouts,
+            "timeouts": self.timeouts,
+            "restarts": 0,
+        }
+
+    @property
+    def n_enemies(self) -> int:
+        return len(self._enemy_health)
+
+    def get_obs_move_feats_size(self) -> int:
+        return self._width("moves")
+
+    def get_obs_enemy_feats_size(self) -> tuple[int, int]:
+        return self.n_enemies, self._width("enemy_0_")
+
+    def get_obs_ally_feats_size(self) -> tuple[int, int]:
+        return self.n_agents - 1, self._width("ally_0_")
+
+    def get_obs_own_feats_size(self) -> int:
+        return self._width("own_")
+
+    def _width(self, prefix: str) -> int:
+        if not self._enemy_health:
+            raise InputError(f"a {self.task.family} observation has no rows of units; see `task.obs`")
+        return sum(block.size for block in self.task.obs.blocks if block.name.startswith(prefix))
+
+    def restore(self, snapshot: Any) -> None:
+        super().restore(snapshot)
+        self._obs, self._info = self._first(*self._batch.observe())
+        self._next_seed, self._task_return = None, 0.0
+
+    def render(self, mode: str | None = None) -> Any:
+        """In `mode`, or else in `render_mode`, or else in a window."""
+        usual = self.render_mode
+        if mode is not None and mode not in RENDER_MODES:
+            raise schema.unknown("render mode", mode, RENDER_MODES)
+        self.render_mode = mode or usual or "human"
+        try:
+            return self._frame(0)
+        finally:
+            self.render_mode = usual
+
+    def save_replay(self) -> None:
+        raise InputError("there are no replay files to save; record the pictures of render('rgb_array')")
