@@ -21,7 +21,7 @@ TAGS = {"none": 0, "light": world.LIGHT, "armored": world.ARMORED, "biological":
 
 @dataclass(frozen=True)
 class UnitType:
-    """Lengths are in cells and times in seconds at normal game speed. docs/combat-maps.md explains each field."""
+    """Lengths in cells, times in seconds at normal game speed. docs/combat-maps.md explains each field."""
 
     health: float = field(low=1, high=MAX_POINTS)
     speed: float = field(high=6)

@@ -4,6 +4,7 @@ docs/libraries.md is their manual. Every function also takes the keywords of `pt
 """
 
 import importlib.util
+import os
 import pkgutil
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,9 @@ def benchmarl_task(env: Source, **kwargs: Any) -> Any:
     """The `task` of a BenchMARL `Experiment`."""
     require_extra("benchmarl")
     task_class = pkgutil.resolve_name("ptmc_envs.views.benchmarl:TeamTask")
-    return task_class(Path(env).name.removesuffix(".toml"), _spec(env).kwargs | kwargs)
+    spec = _spec(env)
+    name = Path(env).name.removesuffix(".toml") if isinstance(env, str | os.PathLike) else spec.name
+    return task_class(name, spec.kwargs | kwargs)
 
 
 def rllib_env(env: Source, **kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ EXAMPLE = re.search(r"```toml\n(.*?)```", PAGE.read_text(), re.S)[1]
 def test_the_documented_map_plays(tmp_path):
     (tmp_path / "pass.toml").write_text(EXAMPLE)
     env = gymnasium.make(ID, scenario=tmp_path / "pass.toml")
-    obs, info = env.reset(seed=0)
+    _, info = env.reset(seed=0)
     assert info["action_mask"].shape == (3, 6 + 6)
     ended = False
     while not ended:

@@ -1,0 +1,43 @@
+"""Files written under each format version. They are never made again: a new version adds a folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ptmc_agents
+from tests.agents.helpers import rows
+
+STORED = Path(__file__).parent / "stored"
+
+
+def each(pattern):
+    return pytest.mark.parametrize("path", sorted(STORED.glob(pattern)), ids=lambda p: p.name)
+
+
+@each("*/stopped/*")
+@pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+def test_a_stopped_run_resumes(path, tmp_path):
+    run = shutil.copytree(path, tmp_path / "run")
+    before, budget = rows(run), json.loads((run / "config.json").read_text())["steps"]
+    assert before[-1]["steps"] < budget
+    after = rows(ptmc_agents.resume(run))
+    assert after[: len(before)] == before
+    assert after[-1]["steps"] == budget
+
+
+@each("*/stopped/*/tacit.safetensors")
+def test_a_tacit_model_starts_a_run(path, tmp_path):
+    config = json.loads(path.with_name("config.json").read_text())
+    network = {name: config["settings"][name] for name in ("network", "width")}
+    run = ptmc_agents.train(config["algo"], config["env"], steps=2000, out=tmp_path, tacit=path, **network)
+    assert {row["phase"] for row in rows(run)} == {"train"}
+
+
+@each("*/actors/*")
+def test_an_actor_plays_as_it_did(path):
+    seen = json.loads((path / "played.json").read_text())
+    policy = ptmc_agents.load(path)
+    policy.reset(seed=0)
+    assert policy.act(seen["obs"], seen["action_mask"]).tolist() == seen["actions"]
