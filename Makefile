@@ -8,18 +8,18 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[agents,sb3,dev]"
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e ".[agents,sb3,dev]"
 	touch $@
 
 demo: $(READY)
 	$(BIN)/ptmc demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-full: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 4 --full
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --full
 
 test-install: $(READY)
 	$(BIN)/pytest tests/test_install.py --full
@@ -44,8 +44,8 @@ ALONE_benchmarl := benchmarl==1.5.2
 .venv-%/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	grep -v '^gymnasium==' constraints.txt > $(@D)/constraints.txt
-	$(@D)/bin/pip install --quiet -c $(@D)/constraints.txt torch==2.13.0 $(WITH_$*)
-	$(if $(ALONE_$*),$(@D)/bin/pip install --quiet --no-deps $(ALONE_$*))
+	$(@D)/bin/pip install --quiet --no-compile -c $(@D)/constraints.txt torch==2.13.0 $(WITH_$*)
+	$(if $(ALONE_$*),$(@D)/bin/pip install --quiet --no-compile --no-deps $(ALONE_$*))
 	touch $@
 
 lint: $(READY)

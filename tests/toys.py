@@ -91,12 +91,15 @@ class Toy(Core):
 
     def state(self):
         step = np.eye(3)[np.minimum(self.t, 2) * (self.game not in ("constant", "alike"))]
-        return np.column_stack([step, 2 * self.bit - 1]).astype(np.float32)
+        # A mixer that saw the bit in the memory game could ignore the agents for one of its values.
+        shown = (self.game != "memory") | (self.t == 0)
+        return np.column_stack([step, (2 * self.bit - 1) * shown]).astype(np.float32)
 
     def observe(self):
         state, alive = self.state(), self.fields()["alive"]
         obs = np.concatenate([np.stack([state, state], 1), np.tile(np.eye(2), (self.num_envs, 1, 1))], -1)
-        obs[(self.game == "hidden") | ((self.game == "memory") & (self.t > 0)), :, 3] = 0
+        if self.game == "hidden":
+            obs[..., 3] = 0
         if self.game in ("differ", "drift", "alike"):
             obs[..., 4:] = 0
         if self.game == "drift":

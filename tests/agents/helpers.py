@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 import ptmc_agents
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
@@ -8,7 +10,13 @@ from ptmc_agents.trainers.replay import ReplayLearner
 from tests.toys import toy
 
 ENV = "ptmc/PredatorPrey-5v4s3h-6x6-v0"
-QUICK = {"evals": 2, "eval_episodes": 2, "env_args": {"episode_limit": 30}}
+# Networks this small are quicker without the fast kernels, whose precision also depends on the hardware.
+QUICK = {"evals": 2, "eval_episodes": 2, "env_args": {"episode_limit": 30}, "fast_matmul": False}
+
+
+def sampled(values, usual):
+    """Test parameters, of which only the `usual` ones run without `--full`."""
+    return [pytest.param(value, marks=() if value in usual else pytest.mark.full) for value in values]
 
 
 def rows(run):
@@ -34,6 +42,7 @@ def play(algo, game, out, steps=4000, limit=5, **settings):
         "width": 32,
         "evals": 1,
         "eval_episodes": 200,
+        "fast_matmul": False,
     }
     if is_replay(algo):
         small |= {"epsilon_steps": 1000, "updates": 4, "target_interval": 8}

@@ -6,7 +6,7 @@ import torch
 
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.trainers.buffer import ReplayBuffer
-from tests.agents.helpers import collector, play
+from tests.agents.helpers import collector, play, sampled
 
 BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
 
@@ -16,7 +16,7 @@ def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
     assert play(algo, "match", tmp_path, steps=1500)[-1]["eval/return"] > 0.95
 
 
-@pytest.mark.parametrize("algo", BASES)
+@pytest.mark.parametrize("algo", sampled(BASES, ["mappo", "qmix"]))
 def test_only_a_gru_remembers(algo, tmp_path):
     patient = {"entropy": 0.1} if "ppo" in algo else {"epsilon_end": 0.5, "steps": 8000}
     assert play(algo, "memory", tmp_path / "gru", network="gru", **patient)[-1]["eval/return"] > 0.95

@@ -115,9 +115,9 @@ def training_rows(run, offset=0):
 
 @pytest.mark.parametrize("base", ["mappo", "qmix"])
 def test_without_warm_start_and_constraint_it_is_its_base(base, tmp_path):
-    ablated = quick(f"ptmc-{base}", tmp_path / "ablated", steps=4000, warm_start=0, alpha_tac=0)
+    ablated = quick(f"ptmc-{base}", tmp_path / "ablated", steps=4000, num_envs=12, warm_start=0, alpha_tac=0)
     spent = max(row["steps"] for row in rows(ablated) if row["phase"] == "pretrain")
-    expected = training_rows(quick(base, tmp_path / "base", steps=4000 - spent))
+    expected = training_rows(quick(base, tmp_path / "base", steps=4000 - spent, num_envs=12))
     assert len(expected) >= 3 and training_rows(ablated, spent) == expected
 
 

@@ -17,7 +17,7 @@ import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, is_replay, quick, rows
+from tests.agents.helpers import ENV, is_replay, quick, rows, sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 
@@ -66,9 +66,17 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
     assert [(event.step, event.value) for event in events] == [(r["steps"], r["eval/return"]) for r in evals]
 
 
-@pytest.mark.parametrize("network", ["mlp", "gru"])
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_resuming_again_and_again_gives_the_uninterrupted_run(algo, network, tmp_path):
+def test_resuming_again_and_again_gives_the_uninterrupted_run(algo, tmp_path):
+    check_resuming(algo, "mlp", tmp_path)
+
+
+@pytest.mark.parametrize("algo", sampled(ALGORITHMS, ["ptmc-mappo", "ptmc-qmix"]))
+def test_a_recurrent_run_resumes_with_its_memories(algo, tmp_path):
+    check_resuming(algo, "gru", tmp_path)
+
+
+def check_resuming(algo, network, tmp_path):
     settings = {"network": network, "last_action": network == "gru", "num_envs": 8, "width": 16}
     settings |= {"steps": 2800, "pretrain_share": 0.6} if "ptmc" in algo else {"steps": 1200}
     if is_replay(algo):

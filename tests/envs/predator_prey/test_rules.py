@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 from collections import Counter
@@ -170,4 +171,4 @@ def test_the_kernels_give_the_same_episodes_with_the_jit_off(monkeypatch):
     ids = ["ptmc/PredatorPrey-5v4s3h-6x6-v0", "ptmc/PredatorPrey-5v4s3h-6x6-Tacit-v0"]
     code = f"from tests.envs.playing import trajectory; print([trajectory(i) for i in {ids}])"
     printed = subprocess.check_output([sys.executable, "-W", "error", "-c", code], cwd=ROOT, text=True)
-    assert printed.strip() == str([stored_trajectories("predator_prey")[i] for i in ids])
+    assert ast.literal_eval(printed) == [stored_trajectories("predator_prey")[i] for i in ids]
