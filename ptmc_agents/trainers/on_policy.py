@@ -29,7 +29,7 @@ class PPOSettings(LearnerSettings):
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 
     by_family: ClassVar[Overrides] = {
-        "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.01, gamma=0.97, gae_lambda=0.7)
+        "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.03, gamma=0.995, gae_lambda=0.8)
     }
     presets: ClassVar[Overrides] = {
         "mappo-paper": dict(
