@@ -64,10 +64,15 @@ def test_the_critic_looks_past_a_time_limit_and_reads_the_state(game, values, tm
     assert set(learned.round().unique().tolist()) == values
 
 
-def test_it_records_frames_and_resumes_from_a_checkpoint(tmp_path):
+def test_it_records_frames_and_resumes_from_a_checkpoint(tmp_path, monkeypatch):
+    videos = []  # encoding them would need torchvision
+    monkeypatch.setattr(
+        "torchrl.record.loggers.csv.CSVLogger.log_video", lambda _, name, video, **__: videos.append(video)
+    )
     task = ptmc_envs.benchmarl_task(PREY, episode_limit=3)
     train(task, MappoConfig, tmp_path, checkpoint_at_end=True)
-    assert list(tmp_path.rglob("eval_video*"))
+    frames = videos[0][0]
+    assert frames.shape[1] == 3 and not frames[0].equal(frames[-1])
     resumed = Experiment.reload_from_file(str(next(tmp_path.rglob("checkpoint_600.pt"))))
     assert (resumed.total_frames, resumed.max_steps) == (600, 3)
 

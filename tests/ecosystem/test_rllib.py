@@ -25,10 +25,12 @@ def train(iterations, env_config, **training):
     """PPO with RLlib's own masking module, as the manual sets it up."""
     names = {}
     exec(documented("RLlib").split("algorithm = ")[0], names)
-    config = names["config"].environment(env_config=env_config).training(**training).debugging(seed=0)
+    config = names["config"].training(**training).debugging(seed=0)
+    # RLlib's check of an environment ignores masks, and a strict one would refuse its actions.
+    config.environment(env_config=env_config, disable_env_checking="strict" in env_config)
     algorithm = config.build_algo()
     results = [algorithm.train()["env_runners"] for _ in range(iterations)]
-    module = algorithm.get_module("shared")
+    module = algorithm.learner_group._learner.module["shared"]  # the copy that acts has no critic
     algorithm.stop()
     return module, results[-1]
 
@@ -67,7 +69,6 @@ def test_ray_stays_on_this_computer(ray):
 
 
 def test_ppo_plays_whole_battles_within_the_masks(ray):
-    # RLlib's check of an environment ignores masks, and a strict one would refuse its actions.
     _, result = train(1, {"env": COMBAT, "strict": True}, num_epochs=1)
     assert 10 < result["episode_len_mean"] < 60
     assert result["episode_return_mean"] == pytest.approx(3 * result["agent_episode_returns_mean"]["agent_0"])
@@ -78,7 +79,7 @@ def test_values_continue_past_a_time_limit_but_not_past_an_end(ray, game, limit,
     import torch
 
     env_config = {"env": PREY, "scenario": toy(game), "episode_limit": limit}
-    settings = {"gamma": 0.5, "lr": 1e-3, "train_batch_size_per_learner": 120, "num_epochs": 8}
+    settings = {"gamma": 0.5, "lr": 1e-3, "train_batch_size_per_learner": 132, "num_epochs": 8}
     module, _ = train(8, env_config, **settings)
     first = ptmc_envs.rllib_env(**env_config).reset()[0]["agent_0"]
     batch = {"obs": {key: torch.as_tensor(np.array([row])) for key, row in first.items()}}

@@ -30,7 +30,7 @@ def test_it_plays_the_same_episodes(env_id, through):
 
     if through == "rollout":
         env.set_seed(SEED)
-        played = env.rollout(len(record), policy, break_when_any_done=False)
+        played = env.rollout(len(record), policy, break_when_any_done=False, trust_policy=True)
     else:
         collector = Collector(env, policy, frames_per_batch=3 * len(record), trust_policy=True)
         collector.set_seed(SEED)
