@@ -1,7 +1,7 @@
 """The comparisons of CDS's appendix: its four estimator combinations against QPLEX, QMIX, MAVEN and EOI.
 
     python benchmarks/cds_comparison.py pacmen
-    python benchmarks/cds_comparison.py 6h_vs_8z                  # the appendix's settings: about a day
+    python benchmarks/cds_comparison.py 6h_vs_8z                  # the appendix's settings
     python benchmarks/cds_comparison.py 6h_vs_8z --seeds 5 --steps 2000000
 
 Further flags go to learning.py.
