@@ -68,7 +68,7 @@ def smax(name: str, num_envs: int) -> Stepper:
         return (key, obs, state, rewards[env.agents[0]]), done["__all__"]
 
     run = jax.jit(lambda carry: jax.lax.scan(jax.vmap(one), carry, length=SCAN_STEPS))
-    keys = jax.random.split(jax.random.key(0), num_envs)
+    keys = jax.random.split(jax.random.PRNGKey(0), num_envs)
     carry = keys, *jax.jit(jax.vmap(env.reset))(keys), jnp.zeros(num_envs)
     carry = jax.tree.map(lambda x: x.astype(x.dtype), carry)  # weak types would compile it twice
 
@@ -93,7 +93,8 @@ def time_round(step: Stepper, seconds: float) -> tuple[float, int]:
 
 def serve_smax() -> None:
     """In SMAX's interpreter: time a round for each request on standard input."""
-    replies, sys.stdout, steppers = sys.stdout, sys.stderr, {}
+    replies, steppers = os.fdopen(os.dup(1), "w"), {}
+    os.dup2(2, 1)  # JaxMARL prints to the real standard output
     for line in sys.stdin:
         name, num_envs, seconds = json.loads(line)
         if (name, num_envs) not in steppers:
