@@ -30,7 +30,7 @@ def test_it_makes_every_id_and_with_the_extra_trains(source, tmp_path):
         run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)  # through the source archive
         url = next(tmp_path.glob("dist/*.whl")).as_uri()
     else:
-        url = f"git+{ROOT.as_uri()}"
+        url = "git+" + ROOT.as_uri().replace("file://", "file://localhost")  # older pips need a host
     run(sys.executable, "-m", "venv", "env")
     python, ptmc = tmp_path / "env/bin/python", tmp_path / "env/bin/ptmc"
     install = (python, "-m", "pip", "install", "-c", ROOT / "constraints.txt")
