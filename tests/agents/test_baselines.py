@@ -50,8 +50,8 @@ def test_no_joint_action_beats_qplexs_greedy_one(transformation):
 
 
 def test_mat_solves_the_task_that_shared_mappo_cannot(tmp_path):
-    assert play("mappo", "differ", tmp_path / "mappo")[-1]["eval/return"] < 0.62
-    assert play("mat", "differ", tmp_path / "mat")[-1]["eval/return"] > 0.95
+    assert play("mappo", "differ", tmp_path / "mappo", lr=1e-3)[-1]["eval/return"] < 0.62
+    assert play("mat", "differ", tmp_path / "mat", lr=1e-3)[-1]["eval/return"] > 0.95
 
 
 def test_mat_decodes_in_one_pass_what_it_decoded_agent_by_agent():

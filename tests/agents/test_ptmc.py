@@ -156,9 +156,9 @@ def test_one_model_meets_its_thresholds_and_serves_other_tasks(model, tmp_path):
 
 
 def test_a_reused_model_gives_the_run_that_made_it(tmp_path):
-    inline = quick("ptmc-mappo", tmp_path / "inline", steps=4000)
+    inline = quick("ptmc-mappo", tmp_path / "inline", steps=4000, fast_matmul=True)
     alone = ptmc_agents.pretrain("mappo", ENV, out=tmp_path / "model", steps=1000)
-    reused = quick("ptmc-mappo", tmp_path / "reused", steps=4000, tacit=alone)
+    reused = quick("ptmc-mappo", tmp_path / "reused", steps=4000, tacit=alone, fast_matmul=True)
     assert rows(reused) == [row for row in rows(inline) if row["phase"] == "train"]
 
 

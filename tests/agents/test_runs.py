@@ -139,7 +139,7 @@ def test_real_signals(tmp_path):
         f"--algo ptmc-qmix --env {ENV} --steps 12000 --evals 2 --eval-episodes 2 --env-arg episode_limit=30"
     )
     run = tmp_path / "run"
-    command = [*flags.split(), "--checkpoint-seconds", "0.2", "--out", run]
+    command = [*flags.split(), "--no-fast-matmul", "--checkpoint-seconds", "0.2", "--out", run]
     for number, steps in ((signal.SIGINT, 1000), (signal.SIGKILL, 4000), (signal.SIGTERM, 6500)):
         process = subprocess.Popen(
             [sys.executable, "-m", "ptmc_agents", "train", *command],
