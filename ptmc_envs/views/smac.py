@@ -73,7 +73,8 @@ class SmacEnv(SingleView):
         return list(self._obs.copy())
 
     def get_obs_agent(self, agent_id: int) -> np.ndarray:
-        return self.get_obs()[self._agent(agent_id)]
+        self._batch.require_started()
+        return self._obs[self._agent(agent_id)].copy()
 
     def get_state(self) -> np.ndarray:
         return self.state()

@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 import ptmc_agents
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
@@ -12,11 +10,6 @@ from tests.toys import toy
 ENV = "ptmc/PredatorPrey-5v4s3h-6x6-v0"
 # Networks this small are quicker without the fast kernels, whose precision also depends on the hardware.
 QUICK = {"evals": 2, "eval_episodes": 2, "env_args": {"episode_limit": 30}, "fast_matmul": False}
-
-
-def sampled(values, usual):
-    """Test parameters, of which only the `usual` ones run without `--full`."""
-    return [pytest.param(value, marks=() if value in usual else pytest.mark.full) for value in values]
 
 
 def rows(run):

@@ -6,7 +6,8 @@ import torch
 
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.trainers.buffer import ReplayBuffer
-from tests.agents.helpers import collector, play, sampled
+from tests.agents.helpers import collector, play
+from tests.marks import sampled
 
 BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
 

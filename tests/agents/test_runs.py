@@ -17,7 +17,8 @@ import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, is_replay, quick, rows, sampled
+from tests.agents.helpers import ENV, is_replay, quick, rows
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 

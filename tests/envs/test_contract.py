@@ -21,6 +21,7 @@ from pettingzoo import test as zoo
 from pettingzoo.utils import parallel_to_aec
 
 import ptmc_envs
+from tests import marks
 from tests.envs.playing import (
     family_of,
     finish,
@@ -44,8 +45,7 @@ WINNABLE = [i for i in IDS if family_of(i) not in ENDLESS and variant_of(i) not 
 
 def sampled(ids, also=()):
     """The first id of each family and variant and those in `also`; the others under `--full`."""
-    marked = [pytest.param(i, marks=() if i in FIRST or i in also else pytest.mark.full) for i in ids]
-    return pytest.mark.parametrize("env_id", marked)
+    return pytest.mark.parametrize("env_id", marks.sampled(ids, {*FIRST, *also}))
 
 
 every_id = pytest.mark.parametrize("env_id", IDS)
