@@ -12,7 +12,7 @@ class MissingExtra(ImportError):
 
 
 def require_extra() -> None:
-    for module in ("torch", "safetensors", "tensorboard", "rich", "matplotlib", "filelock"):
+    for module in ("torch", "safetensors", "tensorboard", "rich", "matplotlib", "filelock", "joblib", "sklearn"):
         if importlib.util.find_spec(module) is None:
             raise MissingExtra(
                 f"this needs the extra ptmc[agents] ({module} is missing): run pip install '.[agents]' in "
