@@ -14,7 +14,7 @@ from ptmc_agents.errors import Diverged, MissingExtra, require_extra
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError, schema
 
-# All but `list` need the agents extra, and live in `ptmc_agents.cli.commands`.
+# All but `list` and `doctor` need the agents extra.
 COMMANDS = {
     "list": "print the environment ids and the algorithms",
     "demo": "train MAPPO and PTMC-MAPPO on Predator-Prey and compare them",
@@ -22,7 +22,11 @@ COMMANDS = {
     "pretrain": "train a tacit model alone, for reuse with train --tacit",
     "eval": "measure a trained team",
     "watch": "record a trained or a random team as a GIF, with a prior's rewards if asked",
+    "sweep": "run a study: algorithms x tasks x seeds x settings",
+    "report": "turn run folders into figures, tables and one page",
+    "doctor": "say what is installed and missing for the real engines and the GPU",
 }
+OWN_MODULES = ("sweep", "report", "doctor")  # the others live in `ptmc_agents.cli.commands`
 
 
 class Parser(argparse.ArgumentParser):
@@ -72,9 +76,13 @@ def _dispatch(argv: list[str]) -> None:
     elif argv[0] == "list":
         list_names(argv[1:])
     else:
-        require_extra()
+        if argv[0] != "doctor":
+            require_extra()
         sys.path.append(str(Path.cwd()))  # so that `module:name` finds the user's own files
-        importlib.import_module("ptmc_agents.cli.commands").RUN[argv[0]](argv[1:])
+        if argv[0] in OWN_MODULES:
+            importlib.import_module(f"ptmc_agents.cli.{argv[0]}").run(argv[1:])
+        else:
+            importlib.import_module("ptmc_agents.cli.commands").RUN[argv[0]](argv[1:])
 
 
 def _stop(number: int, frame: Any) -> NoReturn:
