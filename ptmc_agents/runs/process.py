@@ -7,14 +7,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from numba.core.codegen import get_host_cpu_features
 
 
 @contextlib.contextmanager
 def torch_options(threads: int, fast_matmul: bool) -> Iterator[None]:
     before = torch.get_num_threads(), torch.get_float32_matmul_precision()
     torch.set_num_threads(threads)
-    # "medium" hands a CPU's products to oneDNN, which on AMD is twice as fast as MKL at full precision.
-    torch.set_float32_matmul_precision("medium" if fast_matmul else "highest")
+    # "medium" hands a CPU's products to oneDNN. With bf16 units it is twice as fast as MKL at full
+    # precision, and on an AVX-512 CPU without them slower.
+    cpu = get_host_cpu_features()
+    pays = "+avx512bf16" in cpu or "+avx512f" not in cpu or torch.cuda.is_available()
+    torch.set_float32_matmul_precision("medium" if fast_matmul and pays else "highest")
     try:
         yield
     finally:
