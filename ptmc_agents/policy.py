@@ -1,5 +1,6 @@
 """A trained team, and playing it."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.registry import algorithm
-from ptmc_agents.settings import LearnerSettings, NetworkSettings
+from ptmc_agents.settings import ENGINE_ENVS, LearnerSettings, NetworkSettings
 from ptmc_agents.trainers.acting import Stepper
 from ptmc_agents.trainers.learner import Learner
 from ptmc_envs import InputError, TaskSpec, schema
@@ -101,7 +102,7 @@ def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str
 
 
 def play(
-    act: Callable[[np.ndarray, np.ndarray], np.ndarray], envs: VectorEnv, seed: int
+    act: Callable[[np.ndarray, np.ndarray], np.ndarray], envs: VectorEnv, seed: int | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, dict[str, Any]]]:
     """One episode in each environment. Yields which are still in it, their rewards and the info."""
     obs, info = envs.reset(seed=seed)
@@ -118,10 +119,28 @@ def score(
     """The mean task return and the win rate. Episode i starts from seed + i."""
     total = wins = 0.0
     for start in range(0, episodes, MAX_PARALLEL_EPISODES):
-        envs = make_envs(min(episodes - start, MAX_PARALLEL_EPISODES))
+        envs: Any = make_envs(min(episodes - start, MAX_PARALLEL_EPISODES))
+        if envs.unwrapped.task.engine:  # none has started yet
+            few = make_envs(min(episodes, policy._settings["num_envs"], ENGINE_ENVS))
+            with contextlib.closing(few):
+                return _score_on_engine(policy, few, episodes, seed)
         policy.reset(seed + start)
         for running, reward, info in play(policy.act, envs, seed + start):
             total += info.get("task_reward", reward)[running].sum()
             wins += info["battle_won"][running].sum()
         envs.close()
     return {"return": float(total / episodes), "win_rate": float(wins / episodes)}
+
+
+def _score_on_engine(policy: Policy, envs: VectorEnv, episodes: int, seed: int) -> dict[str, float]:
+    """A few environments play in rounds. An episode that a crash cuts short gives way to the next seed."""
+    results: list[np.ndarray] = []
+    while len(results) < episodes:
+        policy.reset(seed)
+        sums, failed = np.zeros((envs.num_envs, 2)), np.zeros(envs.num_envs, bool)
+        for running, reward, info in play(policy.act, envs, seed):
+            sums[running] += np.column_stack([info.get("task_reward", reward), info["battle_won"]])[running]
+            failed |= running & info["engine_failed"]
+        results += list(sums[~failed])
+        seed += envs.num_envs
+    return dict(zip(("return", "win_rate"), np.mean(results[:episodes], axis=0).tolist(), strict=True))

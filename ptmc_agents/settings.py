@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Literal
 from ptmc_envs.schema import field
 
 Overrides = Mapping[str, Mapping[str, Any]]
+ENGINE_ENVS = 8  # side by side, where each environment is a copy of an outside program
 
 
 @dataclass(frozen=True)
 class Settings:
     """A group of settings. Each field is a flag and a keyword, and its default suits Predator-Prey."""
 
-    by_family: ClassVar[Overrides] = {}  # other defaults for a task family
+    by_family: ClassVar[Overrides] = {}  # other defaults for a task family, then for any "engine"
     presets: ClassVar[Overrides] = {}  # what `--preset NAME` lays over the defaults
 
     @classmethod
@@ -53,6 +54,7 @@ class NetworkSettings(Settings):
     by_family: ClassVar[Overrides] = {
         "combat": dict(width=128, agent_id=True, last_action=True),
         "pacmen": dict(agent_id=True, last_action=True),
+        "football": dict(width=128, agent_id=True, last_action=True),
     }
 
 
@@ -66,3 +68,5 @@ class LearnerSettings(NetworkSettings):
         0.95, "share of the learning rate that fades, evenly, by the end of the run", 0, 1
     )
     max_grad_norm: float = field(10.0, "gradient norm limit")
+
+    by_family: ClassVar[Overrides] = {"engine": dict(num_envs=ENGINE_ENVS)}

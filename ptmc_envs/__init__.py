@@ -3,7 +3,7 @@
 from ptmc_envs import registry
 from ptmc_envs.factory import make, make_vec, parallel_env
 from ptmc_envs.registry import env_ids
-from ptmc_envs.schema import InputError
+from ptmc_envs.schema import EngineError, InputError
 from ptmc_envs.spec import TaskSpec
 from ptmc_envs.tacit.prior import Prior
 from ptmc_envs.views import libraries
@@ -12,6 +12,7 @@ from ptmc_envs.wrappers import Counterfactual, Masked, Shaped, Tacit
 
 __all__ = [
     "Counterfactual",
+    "EngineError",
     "InputError",
     "Masked",
     "Prior",

@@ -6,10 +6,12 @@ unavailable actions; `Batch` adds those. Every array that a core returns is new,
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ptmc_envs.schema import InputError
 from ptmc_envs.spec import TaskSpec
 from ptmc_envs.tacit.prior import Fields, Prior
 
@@ -79,6 +81,13 @@ class Core(ABC):
 
     def drop_opponents(self) -> None:  # noqa: B027
         """From the next reset on, play with no opponents and no winning. A core that cannot does nothing."""
+
+    def set_episode_limit(self, limit: int) -> None:  # noqa: B027
+        """For a task whose rules depend on the time limit. Only the core beneath all variants is told."""
+
+    def save_replay(self) -> list[Path]:
+        """Write the engine's own recordings. Only the core beneath all variants is asked."""
+        raise InputError("there are no replay files to save; record the pictures of render('rgb_array')")
 
     def close(self) -> None:  # noqa: B027
         """Release what an outside engine holds."""

@@ -1,4 +1,4 @@
-"""Checked fields for scenarios and settings, and the error that bad input raises."""
+"""Checked fields for scenarios and settings, and the errors that users meet."""
 
 import dataclasses
 import difflib
@@ -12,6 +12,10 @@ T = TypeVar("T")
 
 class InputError(ValueError):
     """A name, value or file that cannot be used. The message is one line and names the cause."""
+
+
+class EngineError(OSError):
+    """An outside engine is not installed, or keeps failing. The message is one line and names the remedy."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:

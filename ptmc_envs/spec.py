@@ -54,7 +54,7 @@ class TaskSpec:
     """A task's sizes and the meaning of its features and actions; `env.unwrapped.task`."""
 
     family: str
-    scenario: dict[str, Any]  # every field resolved; as `scenario=` it rebuilds a task of ours
+    scenario: dict[str, Any]  # every field resolved, which `scenario=` takes; or an outside task's "env"
     n_agents: int
     obs: Layout
     state: Layout
@@ -63,6 +63,7 @@ class TaskSpec:
     episode_limit: int
     max_return: float  # infinite where it is not known
     snapshots: bool = True  # false where an outside engine holds the episode, which then cannot be stored
+    engine: str = ""  # the program of which each environment runs a copy, such as "StarCraft II"
 
     @property
     def n_actions(self) -> int:

@@ -54,7 +54,7 @@ def unknown_setting(name: str, algo: str, valid: list[str]) -> InputError:
 
 
 def _resolve(
-    algo: str, groups: list[Settings], family: str, preset: str | None, given: Mapping[str, Any]
+    algo: str, groups: list[Settings], families: list[str], preset: str | None, given: Mapping[str, Any]
 ) -> dict:
     """Later wins: defaults, the family's defaults, the preset, what the user gave."""
     for name in given:
@@ -65,10 +65,10 @@ def _resolve(
         raise schema.unknown(f"preset for {algo}:", preset, presets)
     resolved: dict[str, Any] = {}
     for group in groups:
-        values = dataclasses.asdict(group) | {
-            **group.inherited("by_family").get(family, {}),
-            **group.inherited("presets").get(preset or "", {}),
-        }
+        values = dataclasses.asdict(group)
+        for family in families:
+            values |= group.inherited("by_family").get(family, {})
+        values |= group.inherited("presets").get(preset or "", {})
         values |= {name: given[name] for name in values if name in given}
         resolved |= dataclasses.asdict(schema.build(type(group), values, "setting"))
     return resolved
@@ -122,9 +122,11 @@ class RunConfig:
         for name in env_args.keys() & {"num_envs", "autoreset_mode", "vectorization_mode", "render_mode"}:
             raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
         task = task_of(env if unnamed is None else unnamed, env_args)
-        if task.family != "pettingzoo" and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
+        ours = "env" not in task.scenario  # an outside environment's table only names it
+        if ours and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
             env_args["scenario"] = task.scenario  # the run must outlive the file
-        resolved = _resolve(algo, groups, task.family, preset, settings)
+        families = [task.family, "engine"] if task.engine else [task.family]
+        resolved = _resolve(algo, groups, families, preset, settings)
         if resolved.get("mirror") and resolved["encoder"]:
             raise InputError("'mirror' copies weights within our first layer, so 'encoder' needs --no-mirror")
         if "-Shaped-" in env or env_args.get("variant") == "Shaped":
@@ -165,7 +167,7 @@ class RunConfig:
         try:
             config = schema.build(cls, table)
             groups = setting_groups(config.algo, config.settings.get("ptmc") is True)
-            settings = _resolve(config.algo, groups, "", None, config.settings)
+            settings = _resolve(config.algo, groups, [], None, config.settings)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return dataclasses.replace(config, settings=settings)

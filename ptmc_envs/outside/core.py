@@ -25,6 +25,10 @@ WIN_FLAGS = ("battle_won", "is_success")
 IDLE = 0
 
 
+def outside_core(source: Source, num_envs: int, render_mode: str | None, keywords: Mapping[str, Any]) -> Core:
+    return Outside(source, num_envs, render_mode, keywords)
+
+
 class Outside(Core):
     """Steps its environments one after another. An agent that is not in the episode counts as dead."""
 

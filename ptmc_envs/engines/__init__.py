@@ -1,0 +1,1 @@
+"""Running outside engines: worker processes, time-outs and restarts."""
