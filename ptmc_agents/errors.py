@@ -12,7 +12,16 @@ class MissingExtra(ImportError):
 
 
 def require_extra() -> None:
-    for module in ("torch", "safetensors", "tensorboard", "rich", "matplotlib", "filelock", "joblib", "sklearn"):
+    for module in (
+        "torch",
+        "safetensors",
+        "tensorboard",
+        "rich",
+        "matplotlib",
+        "filelock",
+        "joblib",
+        "sklearn",
+    ):
         if importlib.util.find_spec(module) is None:
             raise MissingExtra(
                 f"this needs the extra ptmc[agents] ({module} is missing): run pip install '.[agents]' in "

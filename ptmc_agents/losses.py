@@ -9,8 +9,8 @@ UNAVAILABLE = -1e9  # finite, so that 0 * log 0 is 0
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    mask = mask.expand_as(values)
-    return (values * mask).sum() / mask.sum().clamp(min=1)
+    weights = mask.float().expand_as(values)
+    return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
 def row_mean(rows: Tensor) -> Tensor:
@@ -27,7 +27,18 @@ def standardise(values: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
 
 def log_policy(logits: Tensor, available: Tensor) -> Tensor:
     """Log-probabilities renormalised over the available actions (Eq. 12)."""
-    return logits.masked_fill(~available, UNAVAILABLE).log_softmax(-1)
+    # With the few actions as the outer axis in memory, this and later sums over them are vectorised.
+    masked = torch.where(available, logits, UNAVAILABLE).movedim(-1, 0).contiguous()
+    return masked.log_softmax(0).movedim(0, -1)
+
+
+def entropy(log_probs: Tensor) -> Tensor:
+    return -(_chances(log_probs) * log_probs).sum(-1)
+
+
+def _chances(log_probs: Tensor) -> Tensor:
+    # The same as exp, which takes a slow path for each value that underflows.
+    return log_probs.movedim(-1, 0).softmax(0).movedim(0, -1)
 
 
 def pick(per_action: Tensor, actions: Tensor) -> Tensor:
@@ -63,7 +74,7 @@ def tacit_gate(ratio: Tensor, signal: Tensor, epsilon: float) -> Tensor:
 
 def masked_kl(log_teacher: Tensor, log_student: Tensor) -> Tensor:
     """Eq. 11: KL(teacher || student), from `log_policy` over one support."""
-    return (log_teacher.exp() * (log_teacher - log_student)).sum(-1)
+    return (_chances(log_teacher) * (log_teacher - log_student)).sum(-1)
 
 
 def adaptive_scale(main_loss: float, tacit_loss: float) -> float:

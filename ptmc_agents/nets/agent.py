@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ptmc_agents import plugins
 from ptmc_agents.nets.layers import linear, unroll
+from ptmc_agents.nets.sparse import skipping_zeros
 from ptmc_agents.settings import NetworkSettings
 from ptmc_envs import InputError, TaskSpec
 
@@ -78,19 +79,32 @@ class AgentNet(nn.Module):
         `memory` [B, N, memory_size]. Where `first` [T, B] is true an episode begins, with neither a
         memory nor a last action.
         """
-        # A user's encoder may need its output for its gradient, and what follows works in place.
-        x = self.from_obs(obs) if isinstance(self.from_obs, nn.Linear) else self.from_obs(obs).clone()
+        # The layers work on flat rows: changing a view in place would cost autograd two more copies.
+        agents = obs.shape[:-1]
+        if type(self.from_obs) is nn.Linear:
+            x = skipping_zeros(self.from_obs, obs.flatten(0, -2))
+        else:  # a user's encoder may need its output for its gradient
+            x = self.from_obs(obs).flatten(0, -2).clone()
+        if self.from_id is not None or self.from_action is not None:
+            x.addmm_(*self._one_hots(previous, first))
         if self.from_state is not None:
-            x += self.from_state(state).unsqueeze(-2)
-        if self.from_id is not None:
-            x += self.from_id
-        if self.from_action is not None:
-            x += nn.functional.embedding(previous, self.from_action) * ~first[..., None, None]
-        x = x.relu_()
+            x = (x.unflatten(0, agents) + self.from_state(state).unsqueeze(-2)).relu_().flatten(0, -2)
+        else:
+            x = x.relu_()
         if isinstance(self.middle, nn.GRUCell):
-            x = unroll(self.middle, x, first, memory)
+            x = unroll(self.middle, x.unflatten(0, agents), first, memory)
             return x, x
-        return self.middle(x).relu_(), x.new_empty(*x.shape[:-1], 0)
+        return self.middle(x).relu_().unflatten(0, agents), x.new_empty(*agents, 0)
+
+    def _one_hots(self, previous: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's last action and id [R, K], and their weights [K, width]. An embedding is far slower."""
+        weights = torch.cat([table for table in (self.from_action, self.from_id) if table is not None])
+        codes = weights.new_zeros(*previous.shape, len(weights))
+        if self.from_action is not None:
+            codes.scatter_(-1, previous.unsqueeze(-1), 1).mul_(~first[..., None, None])
+        if self.from_id is not None:
+            codes[..., -len(self.from_id) :].diagonal(dim1=-2, dim2=-1).fill_(1)
+        return codes.flatten(0, -2), weights
 
     def score(self, hidden: Tensor, latent: Tensor | None = None) -> Tensor:
         """The outputs [..., N, outputs]. Evaluation gives no `latent` [..., latent_size]."""

@@ -13,6 +13,7 @@ from ptmc_agents.errors import Diverged
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.settings import LearnerSettings
 from ptmc_agents.trainers.acting import Turn
+from ptmc_agents.trainers.optimiser import Optimiser, clip_gradients
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError, TaskSpec
 
@@ -58,7 +59,7 @@ class Learner(nn.Module, ABC):
             self.build()
         self.to(device)
         trained = [p for p in self.parameters() if p.requires_grad]
-        self.optimiser = self.make_optimiser(trained)
+        self.optimiser = Optimiser(trained, getattr(settings, "optimiser", "adam"))
         apart = [list(module.parameters()) for module in self.clipped_apart()]
         taken = {p for group in apart for p in group}
         self._clip_groups = [[p for p in trained if p not in taken], *apart]
@@ -77,9 +78,6 @@ class Learner(nn.Module, ABC):
     @classmethod
     def make_actor(cls, shape: Shape, settings: Any) -> AgentNet:
         return AgentNet(shape, settings, len(shape.actions), cls.head_gain)
-
-    def make_optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(parameters, self.settings.lr, eps=1e-5, fused=True)
 
     @abstractmethod
     def build(self) -> None:
@@ -117,23 +115,18 @@ class Learner(nn.Module, ABC):
         """One gradient step."""
         self.optimiser.zero_grad()
         loss.backward()
-        limit = self.settings.max_grad_norm
-        norm = math.hypot(*(nn.utils.clip_grad_norm_(g, limit, foreach=True) for g in self._clip_groups))
+        norm = math.hypot(*(clip_gradients(g, self.settings.max_grad_norm) for g in self._clip_groups))
         if not math.isfinite(loss.item() + norm):
             raise Diverged("the loss or its gradient is NaN or infinite")
-        for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.lr * (1 - self.settings.lr_decay * self.steps / self.budget)
-        self.optimiser.step()
+        self.optimiser.step(self.settings.lr * (1 - self.settings.lr_decay * self.steps / self.budget))
         log.add("train/grad_norm", norm)
 
     def save_state(self) -> dict[str, Any]:
-        moments = {str(index): entry for index, entry in self.optimiser.state_dict()["state"].items()}
-        rng = self.rng.bit_generator.state
+        moments, rng = self.optimiser.moments, self.rng.bit_generator.state
         return {"weights": self.state_dict(), "optimiser": moments, "rng": rng, "steps": self.steps}
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.load_state_dict(state["weights"])
-        moments = {int(index): entry for index, entry in state["optimiser"].items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.optimiser.load(state["optimiser"])
         self.rng.bit_generator.state = state["rng"]
         self.steps = state["steps"]

@@ -1,5 +1,6 @@
 """The on-policy loop: PPO (Schulman et al. 2017) with one actor and one critic shared by all agents."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -105,15 +106,13 @@ class OnPolicyLearner(Learner):
         length = s.chunk_steps if self.actor.memory_size else 1
         chunks = rollout.map(lambda rows: _chunk(rows, length))
         extras = {name: _chunk(rows, length) for name, rows in extras.items()}
-        used = chunks.valid.any(0).nonzero().squeeze(1)
+        used = chunks.valid.any(1).nonzero().squeeze(1)
         for _ in range(s.epochs):
             order = used[torch.from_numpy(self.rng.permutation(len(used))).to(self.device)]
             for picked in order.tensor_split(min(s.minibatches, len(used))):
-                batch = chunks.map(lambda rows, picked=picked: rows.index_select(1, picked))  # type: ignore[misc]
-                loss = self.loss(
-                    batch, log, **{k: rows.index_select(1, picked) for k, rows in extras.items()}
-                )
-                self.descend(loss, log)
+                take = functools.partial(_take, picked)
+                known = {name: take(rows) for name, rows in extras.items()}
+                self.descend(self.loss(chunks.map(take), log, **known), log)
         return log.means()
 
     @torch.no_grad()
@@ -149,7 +148,7 @@ class OnPolicyLearner(Learner):
         ratio = log_ratio.exp()
         surrogate = losses.clipped_surrogate(ratio, known["advantage"], s.clip)
         policy_loss = losses.masked_mean(surrogate, acting_agents)
-        entropy = losses.masked_mean(-(log_probs.exp() * log_probs).sum(-1), acting_agents)
+        entropy = losses.masked_mean(losses.entropy(log_probs), acting_agents)
         # The dead stay in the value loss: the living bootstrap from their values when they die.
         value_loss = losses.masked_mean((value - known["target"]).square(), batch.valid.unsqueeze(-1))
         loss = policy_loss - s.entropy * entropy + 0.5 * value_loss
@@ -168,5 +167,10 @@ class OnPolicyLearner(Learner):
 
 
 def _chunk(rows: Tensor, length: int) -> Tensor:
-    """[T+1, B, ...] -> [length, T / length * B, ...], without the last row."""
-    return rows[:-1].unflatten(0, ((len(rows) - 1) // length, length)).transpose(0, 1).flatten(1, 2)
+    """[T+1, B, ...] -> [T / length * B, length, ...], without the last row."""
+    return rows[:-1].unflatten(0, ((len(rows) - 1) // length, length)).transpose(1, 2).flatten(0, 1)
+
+
+def _take(picked: Tensor, chunks: Tensor) -> Tensor:
+    """Some chunks as a batch: [length, len(picked), ...]."""
+    return chunks.index_select(0, picked).transpose(0, 1).contiguous()

@@ -112,11 +112,6 @@ class ReplayLearner(Learner):
         for target, module in self._lagged:
             target.load_state_dict(module.state_dict())
 
-    def make_optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        if self.settings.optimiser == "rmsprop":
-            return torch.optim.RMSprop(parameters, self.settings.lr, alpha=0.99, eps=1e-5)
-        return super().make_optimiser(parameters)
-
     def actor_replaced(self) -> None:
         self.target_actor.load_state_dict(self.actor.state_dict())
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ptmc_agents
+from ptmc_agents import store
 from tests.agents.helpers import rows
 
 STORED = Path(__file__).parent / "stored"
@@ -22,8 +23,12 @@ def test_a_stopped_run_resumes(path, tmp_path):
     run = shutil.copytree(path, tmp_path / "run")
     before, budget = rows(run), json.loads((run / "config.json").read_text())["steps"]
     assert before[-1]["steps"] < budget
+    saved = store.load(run / "checkpoint.safetensors", "checkpoint")["steps"]
     after = rows(ptmc_agents.resume(run))
-    assert after[: len(before)] == before
+    for old, new in zip(before, after[: len(before)], strict=True):
+        assert new.pop("phase") == old.pop("phase")
+        # Rows past the checkpoint are computed again, and another CPU or release rounds differently.
+        assert new == (old if old["steps"] <= saved else pytest.approx(old, rel=1e-5, abs=1e-7))
     assert after[-1]["steps"] == budget
 
 
