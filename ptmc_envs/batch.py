@@ -23,13 +23,22 @@ from ptmc_envs.tacit.prior import Prior
 from ptmc_envs.tacit.variants import VARIANTS, WithPrior
 
 MAX_ENVS = 65_536
-KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode"]
+KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode", "threads"]
+
+
+@njit(cache=True)
+def _any_outside(actions: np.ndarray, last: int) -> bool:
+    found = False
+    for action in actions.flat:
+        found |= (action < 0) | (action > last)
+    return found
 
 
 @njit(cache=True)
 def _replace_unavailable(
     actions: np.ndarray, mask: np.ndarray, ended: np.ndarray, idle: int, counts: np.ndarray
-) -> None:
+) -> np.ndarray:
+    """Returns which environments are active."""
     for b in range(actions.shape[0]):
         if ended[b]:
             continue
@@ -37,13 +46,21 @@ def _replace_unavailable(
             if not mask[b, i, actions[b, i]]:
                 actions[b, i] = idle if mask[b, i, idle] else np.argmax(mask[b, i])
                 counts[b] += 1
+    return ~ended
 
 
 @njit(cache=True)
 def _count_step(
-    terminated: np.ndarray, limit: int, steps: np.ndarray, ended: np.ndarray, timed_out: np.ndarray
+    terminated: np.ndarray,
+    just_won: np.ndarray,
+    limit: int,
+    steps: np.ndarray,
+    ended: np.ndarray,
+    timed_out: np.ndarray,
+    won: np.ndarray,
 ) -> None:
     for b in range(len(steps)):
+        won[b] |= just_won[b]
         if not ended[b]:
             steps[b] += 1
             timed_out[b] = steps[b] >= limit and not terminated[b]
@@ -156,10 +173,9 @@ class Batch:
         if given.shape != shape:
             raise InputError(f"actions must have shape {shape}, one for each agent, not {given.shape}")
         checked = given.astype(np.int64, order="C").reshape(self.num_envs, -1)
-        unsigned = checked.view(np.uint64)  # a negative action becomes a huge one
-        if unsigned.max() >= self.task.n_actions:
-            b, i = np.argwhere(unsigned >= self.task.n_actions)[0]
-            last = self.task.n_actions - 1
+        last = self.mask.shape[2] - 1
+        if _any_outside(checked, last):
+            b, i = np.argwhere((checked < 0) | (checked > last))[0]
             raise InputError(f"action {checked[b, i]} of {self._name(b, i)} is outside 0 to {last}")
         if self.strict:
             self._refuse_unavailable(checked)
@@ -179,10 +195,9 @@ class Batch:
 
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Step every episode that has not ended, with checked actions. Returns reward and terminated."""
-        _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
-        reward, terminated, won = self.core.step(actions, ~self.ended)
-        self.won |= won
-        _count_step(terminated, self.episode_limit, self.steps, self.ended, self.timed_out)
+        active = _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
+        reward, terminated, won = self.core.step(actions, active)
+        _count_step(terminated, won, self.episode_limit, self.steps, self.ended, self.timed_out, self.won)
         if (truncated := self.core.truncated()) is not None:
             self.timed_out |= truncated
             self.ended |= truncated

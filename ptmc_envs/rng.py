@@ -7,6 +7,8 @@ product overflows, so it gives the same numbers compiled and with the JIT off.
 import numpy as np
 from numba import njit
 
+from ptmc_envs.kernels import kernel
+
 WORD = 0xFFFFFFFF
 
 
@@ -45,7 +47,7 @@ def uniform(stream: np.ndarray) -> float:
     return next_word(stream) / (WORD + 1)
 
 
-@njit(cache=True)
+@kernel
 def shuffle(stream: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(values) - 1, 0, -1):
         j = below(stream, i + 1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ptmc_envs import threads
 from ptmc_envs.combat.roster import Roster
 from ptmc_envs.combat.scenario import Scenario
 from ptmc_envs.combat.terrain import WALL, cell_at
@@ -145,6 +146,7 @@ def _write_mask(
             mask[FIRST_TARGET + j - first] = other.alive & (squared_distance(unit, other) <= reach)
 
 
+@threads.split("battles obs mask hostile alive")
 @kernel
 def _observe(
     battles: np.ndarray,
@@ -194,6 +196,7 @@ def _observe(
                 out[at], out[at + 1] = unit.x / cells.shape[1], unit.y / cells.shape[0]
 
 
+@threads.split("battles last_actions state")
 @kernel
 def _write_state(
     battles: np.ndarray,

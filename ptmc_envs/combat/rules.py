@@ -1,7 +1,9 @@
 """One step of a battle: orders, then eight game loops of acting, walking and dying."""
 
 import numpy as np
+from numba import njit
 
+from ptmc_envs import threads
 from ptmc_envs.combat import enemy, movement, weapons
 from ptmc_envs.combat.terrain import Terrain
 from ptmc_envs.combat.world import (
@@ -142,8 +144,39 @@ def _loop(
         _bury(units, kinds)
 
 
-@kernel
 def step(
+    battles: np.ndarray,
+    streams: np.ndarray,
+    actions: np.ndarray,
+    active: np.ndarray,
+    kinds: np.ndarray,
+    cells: np.ndarray,
+    via: np.ndarray,
+    hunt: bool,
+    near: np.ndarray,
+) -> None:
+    _steps(battles, streams, actions, active, kinds, cells, via, hunt)
+
+
+@threads.split("battles streams actions active")
+@njit(cache=True, nogil=True)
+def _steps(
+    battles: np.ndarray,
+    streams: np.ndarray,
+    actions: np.ndarray,
+    active: np.ndarray,
+    kinds: np.ndarray,
+    cells: np.ndarray,
+    via: np.ndarray,
+    hunt: bool,
+) -> None:
+    """One step of each active battle of `battles` [B, U]."""
+    near = np.zeros((battles.shape[1], battles.shape[1] + 1), np.int16)
+    _step(battles, streams, actions, active, kinds, cells, via, hunt, near)
+
+
+@kernel
+def _step(
     battles: np.ndarray,
     streams: np.ndarray,
     actions: np.ndarray,

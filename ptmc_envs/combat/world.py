@@ -8,7 +8,8 @@ same on every machine and with the JIT off.
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from ptmc_envs.kernels import inlined, kernel
 
 LOOPS_A_SECOND, LOOPS_A_STEP = 16, 8
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST, FIRST_TARGET = range(7)
@@ -19,11 +20,6 @@ SINGLE, BEAM, BLAST, HEAL = 0, 1, 2, 3
 LIGHT, ARMORED, BIOLOGICAL = 1, 2, 4
 
 Record = Any  # one element of a KIND or UNIT array
-
-# These allocate nothing, so they do without reference counts, which would cost more than their work.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-kernel = njit(**_OPTIONS)
-inlined = njit(**_OPTIONS, forceinline=True)
 
 
 def _records(floats: str, integers: str, flags: str) -> np.dtype:

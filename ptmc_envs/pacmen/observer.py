@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from ptmc_envs import threads
 from ptmc_envs.pacmen.rules import AGENTS
 from ptmc_envs.spec import Block, Layout
 
@@ -26,7 +27,8 @@ def _mark(view: np.ndarray, viewer: np.ndarray, point: np.ndarray, value: float)
         view[sight + dy, sight + dx] = value
 
 
-@njit(cache=True)
+@threads.split("agents dots uneaten views")
+@njit(cache=True, nogil=True)
 def observe(
     agents: np.ndarray, dots: np.ndarray, uneaten: np.ndarray, floor: np.ndarray, views: np.ndarray
 ) -> None:
@@ -47,7 +49,8 @@ def observe(
                     _mark(view, viewer, agents[b, j], AGENT)
 
 
-@njit(cache=True)
+@threads.split("agents dots uneaten state")
+@njit(cache=True, nogil=True)
 def write_state(
     agents: np.ndarray, dots: np.ndarray, uneaten: np.ndarray, entries: np.ndarray, state: np.ndarray
 ) -> None:

@@ -7,6 +7,7 @@ dot that is still there. Dots are numbered room by room. `maze.Maze` describes t
 import numpy as np
 from numba import njit
 
+from ptmc_envs import threads
 from ptmc_envs.rng import below
 
 ACTIONS = ("up", "down", "right", "left", "eat")
@@ -82,7 +83,8 @@ def eat_dots(agents: np.ndarray, actions: np.ndarray, dots: np.ndarray, uneaten:
     return eaten * DOT_REWARD + hungry * STEP_REWARD
 
 
-@njit(cache=True)
+@threads.split("agents dots uneaten streams actions active reward")
+@njit(cache=True, nogil=True)
 def step(
     agents: np.ndarray,
     dots: np.ndarray,

@@ -91,10 +91,11 @@ class PredatorPrey(Core):
     def observe(self) -> tuple[np.ndarray, Info]:
         obs = np.empty((self.num_envs, self.task.n_agents, self.task.obs.size), np.float32)
         mask = np.empty(self._opponent_actions.shape, np.int8)
-        observer.observe(self._grid, self._cells, self._window, self._moves, self._scaled, obs, mask)
+        state = np.empty((self.num_envs, self.task.state.size), np.float32)
+        observer.observe(self._grid, self._cells, self._window, self._moves, self._scaled, obs, mask, state)
         return obs, {
             "action_mask": mask,
-            "state": self.state(),
+            "state": state,
             "alive": self._alive.copy(),
             "opponent_actions": self._opponent_actions.copy(),
         }

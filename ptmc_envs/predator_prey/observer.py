@@ -1,8 +1,9 @@
 """Observations, states and masks of Predator-Prey, and their layouts."""
 
 import numpy as np
-from numba import njit
 
+from ptmc_envs import threads
+from ptmc_envs.kernels import kernel
 from ptmc_envs.predator_prey.rules import CATCH, EMPTY, GONE, STAG, STAY
 from ptmc_envs.predator_prey.scenario import Scenario
 from ptmc_envs.spec import Block, Layout
@@ -31,7 +32,8 @@ def state_layout(scenario: Scenario) -> Layout:
     )
 
 
-@njit(cache=True)
+@threads.split("grid cells obs mask state")
+@kernel
 def observe(
     grid: np.ndarray,
     cells: np.ndarray,
@@ -40,31 +42,34 @@ def observe(
     scaled: np.ndarray,
     obs: np.ndarray,
     mask: np.ndarray,
+    state: np.ndarray,
 ) -> None:
     """`window` holds the index offset of each cell in sight; `scaled` each cell's x and y in [0, 1]."""
     plane = len(window)
+    write_state(cells, scaled, state)
     for b in range(obs.shape[0]):
-        for i in range(obs.shape[1]):
-            own = cells[b, i]
-            for k in range(obs.shape[2]):
-                obs[b, i, k] = 0
+        field, team = grid[b], obs[b]
+        for i in range(len(team)):
+            own, out = cells[b, i], team[i]
+            for k in range(len(out)):
+                out[k] = 0
+            # Unsigned indices need no wrap-around test. To spare a branch, an empty cell marks the
+            # feature of the agent's own place, which is cleared afterwards: it is not its own ally.
             for k in range(plane):
-                seen = np.int64(grid[b, np.uint64(own + window[k])])  # unsigned: no wrap-around test
-                if seen != EMPTY:
-                    obs[b, i, (seen - 1) * plane + k] = 1
-            obs[b, i, plane // 2] = 0  # an agent is not its own ally
-            obs[b, i, 4 * plane] = scaled[own, 0]
-            obs[b, i, 4 * plane + 1] = scaled[own, 1]
+                seen = np.int64(field[np.uint64(own + window[k])])
+                out[np.uint64(plane // 2 if seen == EMPTY else (seen - 1) * plane + k)] = 1
+            out[plane // 2] = 0
+            out[4 * plane], out[4 * plane + 1] = scaled[own, 0], scaled[own, 1]
             beside_prey = False
             for direction in range(4):
-                neighbour = grid[b, own + moves[direction]]
+                neighbour = field[np.uint64(own + moves[direction])]
                 mask[b, i, direction] = neighbour == EMPTY
                 beside_prey |= neighbour >= STAG
             mask[b, i, STAY] = 1
             mask[b, i, CATCH] = beside_prey
 
 
-@njit(cache=True)
+@kernel
 def write_state(cells: np.ndarray, scaled: np.ndarray, state: np.ndarray) -> None:
     for b in range(cells.shape[0]):
         for m in range(cells.shape[1]):

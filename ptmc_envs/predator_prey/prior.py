@@ -3,10 +3,14 @@
 import numpy as np
 from numba import njit
 
+from ptmc_envs import threads
+from ptmc_envs.kernels import kernel
 from ptmc_envs.tacit.approach import ApproachPrior, Goals, leads
 from ptmc_envs.tacit.prior import Fields
 
 ALONE, GROUP, PAIR = 0, 1, 2
+RANKS = 2**16  # an ally's rank is its squared distance, a whole number, times this, plus its index
+NOBODY = 2**62
 
 
 class Gather(ApproachPrior):
@@ -38,7 +42,21 @@ def near_weight(distance: float, sight: float) -> float:
     return (sight - distance) / (sight - 1) if distance <= sight else 1.0
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
+def _look(team: np.ndarray, i: int, sight: float) -> tuple[int, int, int]:
+    """How many allies agent i sees, and the ranks of the nearest seen and unseen. It has no branch."""
+    in_sight, seen, unseen = -1, NOBODY, NOBODY
+    for j in range(len(team)):
+        dx, dy = abs(team[j, 0] - team[i, 0]), abs(team[j, 1] - team[i, 1])
+        visible, rank = max(dx, dy) <= sight, int(dx * dx + dy * dy) * RANKS + j
+        in_sight += visible
+        seen = min(seen, rank if visible & (j != i) else NOBODY)
+        unseen = min(unseen, NOBODY if visible else rank)
+    return in_sight, seen, unseen
+
+
+@threads.split("positions case target wanted weight")
+@kernel
 def _choose_goals(
     positions: np.ndarray,
     sight: float,
@@ -50,26 +68,14 @@ def _choose_goals(
     for b in range(case.shape[0]):
         team = positions[b]
         for i in range(case.shape[1]):
-            in_sight, seen, unseen = 0, -1, -1  # how many it sees, and the nearest of each kind
-            to_seen = to_unseen = np.inf  # squared distances
-            for j in range(case.shape[1]):
-                if j == i:
-                    continue
-                dx, dy = team[j, 0] - team[i, 0], team[j, 1] - team[i, 1]
-                squared = dx * dx + dy * dy
-                if max(abs(dx), abs(dy)) <= sight:
-                    in_sight += 1
-                    if squared < to_seen:
-                        seen, to_seen = j, squared
-                elif squared < to_unseen:
-                    unseen, to_unseen = j, squared
-            if seen < 0 and unseen < 0:
+            in_sight, seen, unseen = _look(team, i, sight)
+            if seen == NOBODY and unseen == NOBODY:
                 continue
             case[b, i] = ALONE if in_sight == 0 else PAIR if in_sight == 1 else GROUP
-            if in_sight == 0 or (in_sight == 1 and unseen >= 0 and leads(team, i, seen)):
-                ally, weight[b, i] = unseen, far_weight(np.sqrt(to_unseen), sight)
-            elif in_sight > 1 and (to_unseen, unseen) < (to_seen, seen):
-                ally, weight[b, i] = unseen, near_weight(np.sqrt(to_unseen), sight)
+            if in_sight == 0 or (in_sight == 1 and unseen != NOBODY and leads(team, i, seen % RANKS)):
+                rank, weight[b, i] = unseen, far_weight(np.sqrt(unseen // RANKS), sight)
             else:
-                ally, weight[b, i] = seen, near_weight(np.sqrt(to_seen), sight)
+                rank = min(seen, unseen) if in_sight > 1 else seen
+                weight[b, i] = near_weight(np.sqrt(rank // RANKS), sight)
+            ally = rank % RANKS
             target[b, i, 0], target[b, i, 1], wanted[b, i] = team[ally, 0], team[ally, 1], 1.0

@@ -9,6 +9,8 @@ each direction.
 import numpy as np
 from numba import njit
 
+from ptmc_envs import threads
+from ptmc_envs.kernels import kernel
 from ptmc_envs.rng import below, shuffle
 
 ACTIONS = ("right", "down", "left", "up", "stay", "catch")
@@ -77,7 +79,7 @@ def catchers_beside(cell: int, cells: np.ndarray, catching: np.ndarray, row: int
     return first, -1
 
 
-@njit(cache=True)
+@kernel
 def resolve_captures(
     grid: np.ndarray, cells: np.ndarray, kinds: np.ndarray, catching: np.ndarray, row: int, pay: np.ndarray
 ) -> float:
@@ -127,7 +129,8 @@ def move_prey(
     return left
 
 
-@njit(cache=True)
+@threads.split("grid cells streams actions active reward cleared")
+@njit(cache=True, nogil=True)
 def step(
     grid: np.ndarray,
     cells: np.ndarray,

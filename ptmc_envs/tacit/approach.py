@@ -39,7 +39,7 @@ class ApproachPrior(Prior, ABC):
         return _gaps(fields["positions"], case, target, wanted)
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _gaps(positions: np.ndarray, case: np.ndarray, target: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     gaps = np.zeros(case.shape)
     for b in range(case.shape[0]):

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ptmc_envs import schema
+from ptmc_envs import schema, threads
 from ptmc_envs.core import Core, Info, Outcome
+from ptmc_envs.kernels import kernel
 from ptmc_envs.schema import InputError
 from ptmc_envs.tacit.declared import declared_actions, declared_task
 from ptmc_envs.tacit.prior import Fields, Prior, checked_distance, resolve_prior
@@ -93,14 +94,24 @@ class MaskedCore(Variant):
     def __init__(self, inner: Core) -> None:
         super().__init__(inner)
         edges = np.flatnonzero(np.diff(self.task.opponent_features, prepend=False, append=False))
-        self._hidden = [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+        self._hidden = edges.reshape(-1, 2)
 
     def observe(self) -> tuple[np.ndarray, Info]:
         obs, info = self.inner.observe()
-        for features in self._hidden:
-            obs[..., features] = 0
-        info["action_mask"] &= ~info["opponent_actions"]
+        _hide(obs, self._hidden)
+        info["action_mask"] &= (~info["opponent_actions"]).view(np.int8)
         return obs, info
+
+
+@threads.split("obs")
+@kernel
+def _hide(obs: np.ndarray, spans: np.ndarray) -> None:
+    for b in range(len(obs) - 1, -1, -1):  # the rows written last are still in the cache
+        for i in range(obs.shape[1]):
+            for span in range(len(spans)):
+                features = obs[b, i, spans[span, 0] : spans[span, 1]]
+                for k in range(len(features)):
+                    features[k] = 0
 
 
 class CounterfactualCore(Variant):

@@ -13,6 +13,7 @@ from ptmc_envs import schema
 from ptmc_envs.batch import Batch
 from ptmc_envs.core import Info
 from ptmc_envs.schema import InputError
+from ptmc_envs.threads import MAX_THREADS, thread_count
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, View, box
 from ptmc_envs.views.single import team_spaces
 
@@ -26,11 +27,13 @@ class TeamVectorEnv(View, VectorEnv):
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
+        threads: int = 1,
         **kwargs: Any,
     ) -> None:
         if max_episode_steps is not None:
             kwargs.setdefault("episode_limit", max_episode_steps)
         super().__init__(Batch(num_envs, render_mode=render_mode, **kwargs), render_mode)
+        self._threads = schema.check("threads", threads, int, 1, MAX_THREADS)
         try:
             self._mode = AutoresetMode(autoreset_mode)
         except ValueError:
@@ -72,6 +75,13 @@ class TeamVectorEnv(View, VectorEnv):
         return obs, _with_presence(info, np.ones(self.num_envs, bool))
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        before = thread_count.set(self._threads)
+        try:
+            return self._step(actions)
+        finally:
+            thread_count.reset(before)
+
+    def _step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         batch = self._batch
         actions = batch.check_actions(actions, (self.num_envs, self.n_agents))
         waiting = batch.ended.copy()
