@@ -6,12 +6,13 @@ from scoring import parser, report, score
 
 import ptmc_envs  # noqa: F401  (registers the ids)
 
-GAMMA, RATE = 0.9, 1.0
+GAMMA, RATE = 0.9, 0.2
 
 args = parser(__doc__).parse_args()
 env, rng = pettingzoo.make("aec", args.env), np.random.default_rng(args.seed)
 task = env.unwrapped.task
 weights = np.zeros((task.obs.size, task.n_actions))
+squares = np.full_like(weights, 1e-8)  # Adagrad's sums, which let rare features learn as fast as common ones
 
 
 def logits(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -42,7 +43,9 @@ while steps < args.steps:
     advantages = (returns - returns.mean()).reshape(-1, 1) / (returns.std() + 1e-8)
     obs, mask, actions = map(np.array, zip(*turns, strict=True))
     chances = np.exp(logits(obs, mask) - np.logaddexp.reduce(logits(obs, mask), -1, keepdims=True))
-    weights += RATE * obs.T @ (advantages * (np.eye(task.n_actions)[actions] - chances)) / len(obs)
+    gradient = obs.T @ (advantages * (np.eye(task.n_actions)[actions] - chances)) / len(obs)
+    squares += gradient**2
+    weights += RATE * gradient / np.sqrt(squares)
     steps += len(returns)
 
 report(args.env, score(args.env, play))
