@@ -15,7 +15,7 @@ from numba import njit
 
 from ptmc_envs import schema
 from ptmc_envs.core import Core, Info
-from ptmc_envs.outside.core import Outside
+from ptmc_envs.outside.core import outside_core
 from ptmc_envs.outside.source import Source
 from ptmc_envs.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource, load_core
 from ptmc_envs.schema import InputError
@@ -94,7 +94,8 @@ class Batch:
             self.core = load_core(source, fields, self.num_envs, [*KEYWORDS, *own])
         else:
             theirs = fields if scenario is None else fields | {"scenario": scenario}
-            self.core = Outside(outside, self.num_envs, render_mode, theirs)
+            self.core = outside_core(outside, self.num_envs, render_mode, theirs)
+        self.rules = self.core  # beneath any variant
         if prior is not None:
             self.core = WithPrior(self.core, prior)
         self.task = self.core.task
@@ -124,6 +125,7 @@ class Batch:
 
     def set_episode_limit(self, limit: int) -> None:
         self.episode_limit = schema.check("episode_limit", limit, int, 1, MAX_EPISODE_LIMIT)
+        self.rules.set_episode_limit(self.episode_limit)
 
     def require_started(self) -> None:
         if not self.started:

@@ -54,6 +54,7 @@ class CdsSettings(QplexSettings, QmixSettings):
     by_family: ClassVar[Overrides] = {
         "combat": {"agent_id": False},
         "pacmen": _WEIGHTS["pacmen"] | {"agent_id": False, "transformation": "none"},
+        "football": _WEIGHTS["football"] | {"agent_id": False, "priority": 0.6},
     }
     presets: ClassVar[Overrides] = {
         **{f"cds-{task}": weights for task, weights in _WEIGHTS.items()},

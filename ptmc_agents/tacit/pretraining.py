@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import ptmc_envs
-from ptmc_agents.policy import live_policy, play
+from ptmc_agents.policy import Policy, live_policy, play
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.settings import NetworkSettings
@@ -43,12 +43,17 @@ class Pretraining:
         self.config, self.cap = config, cap
         self.base = config.learner_type.pretrainer
         learner_type = algorithm(self.base)
-        envs: Any = ptmc_envs.Tacit(config.make_envs(learner_type.settings_type().num_envs))
-        self.test_envs: Any = ptmc_envs.Tacit(config.make_envs(TEST_EPISODES))
-        self.prior = envs.unwrapped.prior
         # Only the network is shared with the run, so a tacit model does not depend on its other settings.
         network = {f.name: config.settings[f.name] for f in dataclasses.fields(NetworkSettings)}
         settings = learner_type.settings_type(**network, **config.tacit_settings.for_pretrainer())
+        tested = TEST_EPISODES
+        if config.task.engine:  # as few games as the run has, and as many steps in each rollout as ever
+            tested = min(config.settings["num_envs"], settings.num_envs)
+            rollout_steps = settings.rollout_steps * (settings.num_envs // tested)
+            settings = dataclasses.replace(settings, num_envs=tested, rollout_steps=rollout_steps)
+        envs: Any = ptmc_envs.Tacit(config.make_envs(settings.num_envs))
+        self.test_envs: Any = ptmc_envs.Tacit(config.make_envs(tested))
+        self.prior = envs.unwrapped.prior
         self.learner = learner_type(config.task, settings, config.stream("pretrain"), config.device)
         self.collector = Collector(self.learner, envs, config.stream("pretrain envs"), own_rewards=True)
         rng = np.random.default_rng(config.stream("uniform"))
@@ -67,7 +72,7 @@ class Pretraining:
     def check(self) -> dict[str, float]:
         """Test the policy on episodes of its own, which like an evaluation's are not learned from."""
         policy = live_policy(self.base, self.learner, self.config.stream("tacit actions", self.learner.steps))
-        metric, reward = self._test(policy.act)
+        metric, reward = self._test(policy.act, policy)
         self.passes = (
             self.passes + 1 if has_learned(metric, self.prior.thresholds, reward, self.uniform) else 0
         )
@@ -76,13 +81,24 @@ class Pretraining:
         self.metrics |= {"tacit/reward": reward, "tacit/uniform_reward": self.uniform}
         return self.metrics
 
-    def _test(self, act: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[list[float | None], float]:
-        steps = list(play(act, self.test_envs, self.config.stream("tacit test", self.learner.steps)))
+    def _test(
+        self, act: Callable[[np.ndarray, np.ndarray], np.ndarray], policy: Policy | None = None
+    ) -> tuple[list[float | None], float]:
+        seed = self.config.stream("tacit test", self.learner.steps)
+        steps: list[tuple[np.ndarray, np.ndarray, dict[str, Any]]] = []
+        for start in range(0, TEST_EPISODES, self.test_envs.num_envs):
+            if policy:
+                policy.reset()
+            steps += play(act, self.test_envs, None if start else seed)
         reward, case = (
             np.concatenate([info[key][running] for running, _, info in steps])
             for key in ("tacit_reward", "tacit_case")
         )
         return tacit_metric(reward, case, len(self.prior.cases)), float(reward.mean())
+
+    def close(self) -> None:
+        self.collector.envs.close()
+        self.test_envs.close()
 
     def finish(self) -> TacitModel:
         if not self.learned:

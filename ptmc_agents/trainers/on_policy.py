@@ -30,7 +30,9 @@ class PPOSettings(LearnerSettings):
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 
     by_family: ClassVar[Overrides] = {
-        "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.03, gamma=0.995, gae_lambda=0.8)
+        "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.03, gamma=0.995, gae_lambda=0.8),
+        "football": dict(epochs=8, lr=1e-3, entropy=0.01, gae_lambda=0.95),
+        "engine": dict(rollout_steps=256),
     }
     presets: ClassVar[Overrides] = {
         "mappo-paper": dict(

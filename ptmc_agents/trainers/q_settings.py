@@ -50,7 +50,8 @@ class QSettings(LearnerSettings):
             target_interval=16,
             epsilon_end=0.02,
             epsilon_steps=100_000,
-        )
+        ),
+        "football": dict(gamma=0.99, lr=5e-4, updates=1, replay_steps=200_000, td_lambda=0.8),
     }
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL

@@ -1,6 +1,7 @@
 """What the views share: the methods on `env.unwrapped`, and rendering."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,6 +88,10 @@ class View:
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         """Continue from a snapshot of an environment with the same scenario and variant."""
         self._batch.restore(snapshot)
+
+    def save_replay(self) -> list[Path]:
+        """Have each running StarCraft II game write its replay. Returns the files."""
+        return self._batch.rules.save_replay()
 
     def _frame(self, index: int) -> np.ndarray | str | None:
         if self.render_mode is None:

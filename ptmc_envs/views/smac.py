@@ -28,7 +28,7 @@ class SmacEnv(SingleView):
         self._enemy_health = [
             state[block.name].start for block in state.blocks if re.fullmatch(r"enemy_\d+_health", block.name)
         ]
-        self.battles_game = self.battles_won = self.timeouts = 0
+        self.battles_game = self.battles_won = self.timeouts = self.force_restarts = 0
         self._seed: int | None = None
         self._next_seed: int | None = None
         self.seed(seed)
@@ -53,7 +53,9 @@ class SmacEnv(SingleView):
         won, done = self._info["battle_won"], terminated or truncated
         self.battles_game += done
         self.battles_won += done and won
-        self.timeouts += truncated
+        failed = self._info.get("engine_failed", False)
+        self.timeouts += truncated and not failed
+        self.force_restarts += failed
 
         # PyMARL averages the last step's info over episodes, so every entry is a number about the episode.
         info = {
@@ -113,7 +115,7 @@ class SmacEnv(SingleView):
             "win_rate": self.battles_won / max(self.battles_game, 1),
             "battles_draw": self.timeouts,
             "timeouts": self.timeouts,
-            "restarts": 0,
+            "restarts": self.force_restarts,
         }
 
     @property
@@ -152,6 +154,3 @@ class SmacEnv(SingleView):
             return self._frame(0)
         finally:
             self.render_mode = usual
-
-    def save_replay(self) -> None:
-        raise InputError("there are no replay files to save; record the pictures of render('rgb_array')")
