@@ -1,0 +1,196 @@
+"""Study files: what they expand to, their mistakes, and those in benchmarks/studies."""
+
+import dataclasses
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ptmc_agents.algorithms.mappo import Mappo
+from ptmc_agents.cli.sweep import Estimate
+from ptmc_agents.studies import schedule
+from ptmc_agents.studies.plan import plan
+from ptmc_envs.schema import field
+from tests.agents.helpers import ENV
+from tests.studies.helpers import sweep, write
+
+ROOT = Path(__file__).parents[2]
+STORED = Path(__file__).parent / "stored" / "format-1"
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+
+def planned(study="study.toml", out="out"):
+    return plan(Path(study), Path(out))
+
+
+def test_arms_lay_their_own_keys_over_the_top():
+    arms = [
+        {"label": "paper", "algo": "qmix", "preset": "pymarl2", "settings": {"lr": 0.5}, "seeds": [2]},
+        {"algo": "ippo", "steps": 99, "grid": {"lr": [0.3], "env_args": {"stags": [1, 2]}}, "seeds": [1]},
+    ]
+    write(seeds=[1, 2], grid={"lr": [0.1, 0.2]}, arms=arms)
+    found = [(e.label, e.job.config) for e in planned()]
+    assert [(label, c.seed, c.steps, c.settings["lr"], c.env_args.get("stags")) for label, c in found] == [
+        ("mappo lr=0.1", 1, 256, 0.1, None),
+        ("mappo lr=0.2", 1, 256, 0.2, None),
+        ("ippo stags=1", 1, 99, 0.3, 1),
+        ("ippo stags=2", 1, 99, 0.3, 2),
+        ("mappo lr=0.1", 2, 256, 0.1, None),
+        ("mappo lr=0.2", 2, 256, 0.2, None),
+        ("paper", 2, 256, 0.5, None),
+    ]
+    assert [found[-1][1].settings[name] for name in ("batch_chunks", "num_envs")] == [128, 4]
+
+
+def test_a_dry_run_lists_each_run_once_and_writes_nothing(capsys):
+    same = {"label": "same", "algo": "mappo", "settings": {"clip": 0.2, "checkpoint_seconds": 1}}
+    write(algos=["mappo", "ptmc-mappo", "ptmc-mappo-plus"], seeds=[3, 4], arms=[same])
+    assert sweep("--dry-run") == 0
+    _, *lines, total = capsys.readouterr().out.splitlines()
+    assert lines[4].split()[:6] == ["4", "new", "ptmc-mappo", ENV, "4", "256"]
+    assert total == "6 runs; to do: 6, with 1,536 steps and 2 tacit models"
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"seed": 1}, "unknown key 'seed'; did you mean 'seeds'"),
+        ({"format": 2}, "'format' is 2 .* upgrade"),
+        ({"algos": None}, "missing key 'algos'"),
+        ({"steps": None}, "missing key 'steps'"),
+        ({"steps": "5k"}, "'steps' must be a whole number, not '5k'"),
+        ({"seeds": 5}, "'seeds' must be a list"),
+        ({"seeds": [1, 1.0]}, "'seeds' lists 1 twice"),
+        ({"seeds": [1, -1]}, r"'seeds\[1\]' must be at least 0"),
+        ({"seeds": list(range(5001)), "grid": {"lr": [1, 2]}}, "over the limit of 10,000 runs"),
+        ({"algos": ["mappo", "qmx"]}, r"algos\[1\]: unknown algorithm 'qmx'; did you mean 'qmix'"),
+        ({"envs": [ENV, "ptmc/PacMan-v0"]}, "'envs': unknown environment 'ptmc/PacMan-v0'"),
+        ({"algos": ["mappo", "qmix"], "settings": {"clip": 0.1}}, r"algos\[1\].*'clip' does not apply"),
+        ({"settings": {"steps": 5}}, r"move 'steps' above the \[settings\] line"),
+        ({"settings": {"device": "gpu"}}, "'device' must be"),
+        ({"settings": {"device": "cuda:99"}}, "'cuda:99' cannot be used"),
+        ({"settings": {"threads": 1000}}, "'threads' is 1000, but this process was given"),
+        ({"settings": {"callback": "no:where"}}, "cannot import callback"),
+        ({"settings": {"encoder": "torch.nn:Identity"}}, "must map"),
+        ({"grid": {"gamma": 0.9}}, "'grid.gamma' must be a list"),
+        ({"grid": {"gamma": [0.9, 2]}}, r"gamma=2\).*'gamma' must be at most 1"),
+        ({"grid": {"width": [8, 9]}}, "'width' has both one value and a grid"),
+        ({"arms": {"algo": "qmix"}}, r"begin each arm with \[\[arms\]\]"),
+        ({"arms": [{"label": "x"}]}, r"arms\[0\]: missing key 'algo'"),
+        ({"arms": [{"algo": "qmix", "settings": {"gama": 1}}]}, r"arms\[0\].*unknown setting 'gama'"),
+        ({"arms": [{"algo": "qmix", "preset": "pymar"}]}, r"arms\[0\].*unknown preset"),
+        ({"arms": [{"algo": "qmix", "label": " "}]}, "'label' must be 1 to 100"),
+        ({"arms": [{"algo": "mappo", "settings": {"lr": 1}}]}, r"algos\[0\] is also called 'mappo'"),
+        ({"algos": ["ptmc-qmix"], "envs": ["ptmc/PacMen-v0"]}, "prior"),
+        ({"pretrain_only": True}, "'pretrain_only' needs a tacit model"),
+    ],
+)
+def test_a_mistake_is_named_before_any_run(keys, message, capsys):
+    write(**keys)
+    assert sweep() == 2
+    assert re.fullmatch(f"error: .*{message}.*\n", capsys.readouterr().err)
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [("--index 1", "at most 0"), ("--index 0 --ray local", "neither"), ("--jobs 0", "at least 1")],
+)
+def test_a_wrong_flag_is_named(flags, message, capsys):
+    write()
+    assert sweep(*flags.split()) == 2 and message in capsys.readouterr().err
+
+
+def test_slurms_share_of_the_cpus_is_kept_to(monkeypatch, capsys):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    write({"threads": 2})
+    assert sweep("--index", "0") == 2 and "given 1 CPU" in capsys.readouterr().err
+
+
+def test_a_scenario_is_found_beside_the_study_and_known_by_its_fields():
+    write(envs=["mine.toml"])
+    Path("there").mkdir()
+    study = Path("study.toml").rename("there/study.toml")
+    text = 'family = "predator_prey"\nwidth = 5\nheight = 5\npredators = 2\nstags = 1\n'
+    folders = []
+    for content in (text, f"# a remark\n{text}sight = 3\n", f"{text}sight = 2\n"):
+        Path("there/mine.toml").write_text(content)
+        folders.append(planned(study)[0].job.path)
+    assert folders[0] == folders[1] != folders[2]
+
+
+def test_a_stored_study_is_still_complete():
+    assert [(e.label, e.job.done) for e in planned(STORED / "study.toml", STORED)] == [
+        ("mappo", True),
+        ("w/o Constr.", True),
+        ("pre-training", True),
+    ]
+    shutil.copytree(STORED, "out")
+    shutil.copy(STORED / "study.toml", ".")
+    assert sweep() == 0
+
+
+@pytest.mark.parametrize(("name", "default", "missing"), [("novelty", 0.5, 0), ("clip", 0.3, 2)])
+def test_a_new_setting_keeps_the_runs_and_a_new_default_does_not(name, default, missing, monkeypatch):
+    later = dataclasses.make_dataclass(
+        "Later", [(name, float, field(default))], bases=(Mappo.settings_type,), frozen=True
+    )
+    monkeypatch.setattr(Mappo, "settings_type", later)
+    Path("study.toml").write_text((STORED / "study.toml").read_text().replace("clip = 0.2\n", ""))
+    assert len(schedule.missing(planned(out=STORED))) == missing
+
+
+def test_the_time_left_follows_the_pace_of_this_sweep():
+    estimate = Estimate({"resumed": 1000, "next": 1000})
+    estimate.advance("resumed", 600, now=50)
+    assert "not yet known" in estimate.text(50)
+    estimate.advance("resumed", 800, now=60)
+    assert estimate.text(60) == "about 0:01:00 left"  # 1,200 steps at 20 a second
+    estimate.end("resumed")
+    assert estimate.text(60) == "about 0:00:50 left"
+
+
+M = 1_000_000
+SHIPPED = {  # runs, tacit models, steps
+    "claims-1-predator-prey": (10 * 2 * 5, 10, M / 2),
+    "claims-2-ablations": (17 * 3, 3, M / 2),
+    "claims-3-combat": (6 * 2 * 3, 12, 3 * M),
+    "claims-4-more-prey": (6 * 3 * 3, 6, M / 2),
+    "figure-04": (7 * 6 * 5, 60, 6 * M),
+    "figure-05": (7 * 4 * 5, 10, M / 2),
+    "figure-06": (4 * 5, 5, 6 * M),
+    "figure-07-23-24": (2 * 5, 5, 10 * M),
+    "figure-11-table-3": (2 * 3 * 10, 60, 6 * M),
+    "figure-12": (2 * 10, 20, M / 2),
+    "figure-13": (3 * 4 * 5, 5, M / 2),
+    "figure-14": (4 * 4 * 5, 5, M / 2),
+    "figure-15": (4 * 4 * 5, 5, M / 2),
+    "figure-16": (4 * 3 * 5, 15, 6 * M),
+    "figure-17": (3 * 3 * 5, 15, 6 * M),
+    "figure-18": (7 * 3 * 5, 30, 6 * M),
+    "figure-19": (4 * 3 * 5, 15, 6 * M),
+    "figure-20": (4 * 3 * 5, 5, M / 2),
+    "figure-21": (7 * 3 * 5, 15, 6 * M),
+    "figure-22": (7 * 3 * 5, 5, M / 2),
+    "figure-25-26": (2 * 5, 5, 10 * M),
+    "figure-27-28": (2 * 5, 5, 10 * M),
+}
+
+
+@pytest.mark.parametrize("study", sorted((ROOT / "benchmarks/studies").glob("*.toml")), ids=lambda p: p.stem)
+def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study):
+    elements = planned(study)
+    models = sum(job.is_tacit for job in schedule.missing(elements))
+    assert (len(elements), models, *{e.job.config.steps for e in elements}) == SHIPPED[study.stem]
+    assert min(element.job.config.seed for element in elements) == 5
+
+
+def test_the_manuals_study_files_are_valid():
+    for page in ("studies.md", "your-algorithm.md"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(ROOT / "examples/own_algorithm")
+            for text in re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
+                Path("study.toml").write_text(text)
+                assert planned()

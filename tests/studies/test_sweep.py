@@ -1,0 +1,184 @@
+"""Running studies. The quick tests do their jobs in the test's own process."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import ptmc_agents
+from ptmc_agents import store
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.studies import local, mirror
+from ptmc_agents.studies.jobs import execute
+from ptmc_agents.studies.plan import plan
+from tests.agents.helpers import ENV, rows
+from tests.outside.corridor import CORRIDOR
+from tests.studies.helpers import HERE, SMALL, finished, stamps, sweep, write
+
+ROOT = Path(__file__).parents[2]
+pytestmark = [pytest.mark.usefixtures("in_tmp"), pytest.mark.filterwarnings("ignore:pre-training reached")]
+
+
+@pytest.fixture
+def here(monkeypatch):
+    monkeypatch.setattr(local, "Workers", lambda most: local.ThisProcess())
+
+
+def alone(algo, env=ENV, seed=0, **settings):
+    keywords = {"steps": 256, "seed": seed, "env_args": {"episode_limit": 10}} | SMALL | settings
+    return ptmc_agents.train(algo, env, out=f"alone/{algo}-{seed}", **keywords)
+
+
+def start(*flags, **options):
+    command = [sys.executable, "-m", "ptmc_agents", "sweep", "study.toml", "--out", "out", *flags]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
+
+
+def test_only_what_is_missing_is_done(here, capsys):
+    write()
+    assert sweep() == 0
+    before = stamps("out")
+    assert sweep() == 0 and stamps("out") == before
+    assert "1 of 1 runs complete (1 already were)" in capsys.readouterr().out
+    write(algos=["mappo", "ippo"], seeds=[0, 1])
+    assert sweep() == 0 and before.items() < stamps("out").items()
+    assert sorted(finished()) == [("ippo", 0), ("ippo", 1), ("mappo", 0), ("mappo", 1)]
+    write(algos=None, arms=[{"label": "renamed", "algo": "mappo"}, {"algo": "ippo", "settings": {"lr": 0.1}}])
+    assert sweep() == 0 and ("renamed", 0) in finished()
+    assert len(list(Path("out/runs").iterdir())) == 5
+
+
+@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix"])
+def test_a_tacit_model_is_shared_and_each_run_is_what_train_gives(algo, here):
+    other = "ptmc/PredatorPrey-10v7s3h-v0"
+    write(algos=[algo, f"{algo}-plus"], envs=["ptmc/PredatorPrey-10v5-Miscapture-v0", other])
+    assert sweep() == 0
+    (model,) = Path("out/tacit").iterdir()
+    for run in Path("out/runs").iterdir():
+        assert rows(run)[0]["steps"] == 64 + 4 * 15  # a quarter of the budget, then 16 steps less a reset
+        assert json.loads((run / "study.json").read_text())["tacit_wall_s"] > 0
+    assert store.load(model / "tacit.safetensors", "tacit model")["env"] != other
+    (run,) = Path("out/runs").glob(f"{algo}_*10v7s3h*")
+    assert rows(run) == [row for row in rows(alone(algo, other)) if row["phase"] == "train"]
+
+
+def test_what_bears_on_pretraining_gets_its_own_model():
+    arms = [
+        {"label": "prey", "env_args": {"stags": 1}},
+        {"label": "gate", "settings": {"gate": "always", "lr": 0.1}},
+        {"label": "grid", "env_args": {"width": 7}},
+        {"label": "prior", "prior": "tests.outside.test_priors:Huddle"},
+        {"label": "rate", "settings": {"pretrain_lr": 0.1}},
+        {"label": "network", "settings": {"width": 4}},
+        {"label": "cap", "steps": 300},
+    ]
+    write(algos=["ptmc-mappo"], arms=[{"algo": "ptmc-mappo"} | arm for arm in arms])
+    models = [element.job.needs for element in plan(Path("study.toml"), Path("out"))]
+    assert [models.index(model) for model in models] == [0, 0, 0, 3, 4, 5, 6, 7]
+
+
+def test_a_failed_run_is_reported_and_later_goes_on_from_its_checkpoint(here, capsys):
+    settings = {"callback": f"{HERE}:fails_while_told", "checkpoint_seconds": 0}
+    write(algos=None, arms=[{"algo": "qmix", "settings": settings}, {"algo": "mappo"}])
+    Path("fail").touch()
+    assert sweep() == 1 and list(finished()) == [("mappo", 0)]
+    printed, (error,) = capsys.readouterr(), Path("out/errors").iterdir()
+    assert "FAILED: RuntimeError: told to" in printed.err and f"failed: qmix on {ENV}, seed 0" in printed.out
+    assert "in fails_while_told" in error.read_text()
+    first_actor = min(stamps(next(Path("out/runs").glob("qmix*/actors"))).items())
+    Path("fail").unlink()
+    assert sweep() == 0 and not error.exists()
+    assert first_actor in stamps("out").items()
+    assert rows(finished()["qmix", 0]) == rows(alone("qmix"))
+
+
+def test_the_runs_of_a_failed_tacit_model_fail(here, monkeypatch, capsys):
+    monkeypatch.setattr("ptmc_agents.api.pretrain", lambda *args, **keywords: 1 / 0)
+    write(algos=["ptmc-mappo", "mappo"])
+    assert sweep() == 1 and list(finished()) == [("mappo", 0)]
+    assert "FAILED: its tacit model failed" in capsys.readouterr().err
+
+
+def test_an_index_does_its_own_run_and_leaves_one_that_is_under_way(capsys):
+    write(algos=["mappo", "ptmc-mappo"], seeds=[4, 5])
+    assert sweep("--index", "3") == 0 and list(finished()) == [("ptmc-mappo", 5)]
+    with plan(Path("study.toml"), Path("out"))[0].job.folder.locked():
+        assert sweep("--index", "0") == 1
+    assert "being trained by another process" in capsys.readouterr().err
+
+
+def test_a_users_algorithm_environment_and_prior_run_in_workers_that_may_die(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "own_algorithm")
+    arms = [
+        {"algo": "mappo", "settings": {"callback": f"{HERE}:dies"}},
+        {"algo": "weighted:Weighted", "settings": {"ptmc": True}, "grid": {"temperature": [1, 2]}},
+    ]
+    prior = "tests.outside.test_priors:Together"
+    write(algos=None, arms=arms, envs=[CORRIDOR], prior=prior, env_args={"max_cycles": 5})
+    assert sweep("--jobs", "1") == 1
+    assert "FAILED: its process was killed by signal 9" in capsys.readouterr().err
+    assert sorted(finished()) == [(f"weighted:Weighted temperature={t}", 0) for t in (1, 2)]
+    same = alone(
+        "weighted:Weighted", CORRIDOR, prior=prior, env_args={"max_cycles": 5}, ptmc=True, temperature=2
+    )
+    run = finished()["weighted:Weighted temperature=2", 0]
+    assert rows(run) == [row for row in rows(same) if row["phase"] == "train"]
+    assert store.load(run / "tacit.safetensors", "tacit model")["prior"] == prior
+
+
+def test_a_mirror_taken_at_any_checkpoint_resumes_exactly():
+    write({"checkpoint_seconds": 0, "replay_steps": 128}, algos=["qmix"])
+    job = plan(Path("study.toml"), Path("out"))[0].job
+    source, copies = mirror.Source(job.path), []
+
+    def tell(event):
+        if source.has_new_checkpoint():
+            mirror.apply(source.changes(), Path("mirror"))
+            copies.append(shutil.copytree("mirror", f"copy-{event}"))
+
+    assert not execute(job, tell).error
+    last = source.changes()
+    assert "config.json" in set(last.kept) - set(last.written)
+    mirror.apply(last, Path("mirror"))
+    assert not RunFolder("mirror").replay.exists() and len(copies) == 5  # one before each rollout
+    for copy in ("mirror", copies[0], copies[-1]):
+        assert rows(ptmc_agents.resume(copy)) == rows(job.path)
+
+
+@pytest.mark.full
+def test_elements_of_an_array_share_one_tacit_model_and_keep_to_their_cpus():
+    write({"callback": f"{HERE}:whereabouts"}, algos=["ptmc-mappo", "ptmc-mappo-plus"], steps=8000)
+    cpus = sorted(os.sched_getaffinity(0))
+    elements = [
+        start("--index", str(i), preexec_fn=lambda i=i: os.sched_setaffinity(0, {cpus[-i]})) for i in (0, 1)
+    ]
+    printed = "".join(element.communicate()[1] for element in elements)
+    assert [element.returncode for element in elements] == [0, 0]
+    assert printed.count("pre-training reached its cap") == 1
+    last = [rows(run)[-1] for run in finished().values()]
+    assert {(row["user/pid"], row["user/cpus"]) for row in last} == {(e.pid, 1) for e in elements}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_sweep_leaves_no_worker_and_goes_on_exactly(number, here):
+    write(steps=20_000)
+    process = start(start_new_session=True)
+    while not any(path.stat().st_size for path in Path("out").glob("runs/*/metrics.jsonl")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    printed = process.communicate()[1]  # which returns only once the worker has closed the pipe too
+    assert not finished() and "Traceback" not in printed
+    if number == signal.SIGINT:
+        assert process.returncode == 130 and "the same command continues" in printed
+        assert store.load(next(Path("out").glob("runs/*/checkpoint.safetensors")), "checkpoint")["steps"] > 0
+    assert sweep() == 0
+    assert rows(finished()["mappo", 0]) == rows(alone("mappo", steps=20_000))
