@@ -24,7 +24,8 @@ class Gather(ApproachPrior):
 
     def goals(self, fields: Fields) -> Goals:
         goals = Goals.none(fields["alive"].shape)
-        _choose_goals(fields["positions"], float(self.sight), *goals)
+        positions = fields["positions"]
+        _choose_goals(positions, positions[..., 0].argsort(), float(self.sight), *goals)
         return goals
 
 
@@ -43,22 +44,32 @@ def near_weight(distance: float, sight: float) -> float:
 
 
 @njit(cache=True, inline="always")
-def _look(team: np.ndarray, i: int, sight: float) -> tuple[int, int, int]:
-    """How many allies agent i sees, and the ranks of the nearest seen and unseen. It has no branch."""
-    in_sight, seen, unseen = -1, NOBODY, NOBODY
-    for j in range(len(team)):
-        dx, dy = abs(team[j, 0] - team[i, 0]), abs(team[j, 1] - team[i, 1])
-        visible, rank = max(dx, dy) <= sight, int(dx * dx + dy * dy) * RANKS + j
-        in_sight += visible
-        seen = min(seen, rank if visible & (j != i) else NOBODY)
-        unseen = min(unseen, NOBODY if visible else rank)
+def _look(team: np.ndarray, by_x: np.ndarray, place: int, sight: float) -> tuple[int, int, int]:
+    """How many allies the agent at `place` in `by_x` sees, and the ranks of the nearest seen and unseen.
+
+    It looks left and right until the gap in x alone rules the others out.
+    """
+    x, y = team[by_x[place], 0], team[by_x[place], 1]
+    in_sight, seen, unseen = 0, NOBODY, NOBODY
+    for way in (-1, 1):
+        k = place + way
+        while 0 <= k < len(team):
+            j, k = by_x[np.uint64(k)], k + way
+            dx, dy = abs(team[np.uint64(j), 0] - x), abs(team[np.uint64(j), 1] - y)
+            if int(dx * dx) * RANKS > unseen:
+                break
+            visible, rank = max(dx, dy) <= sight, int(dx * dx + dy * dy) * RANKS + j
+            in_sight += visible
+            seen = min(seen, rank if visible else NOBODY)
+            unseen = min(unseen, NOBODY if visible else rank)
     return in_sight, seen, unseen
 
 
-@threads.split("positions case target wanted weight")
+@threads.split("positions by_x case target wanted weight")
 @kernel
 def _choose_goals(
     positions: np.ndarray,
+    by_x: np.ndarray,
     sight: float,
     case: np.ndarray,
     target: np.ndarray,
@@ -67,8 +78,8 @@ def _choose_goals(
 ) -> None:
     for b in range(case.shape[0]):
         team = positions[b]
-        for i in range(case.shape[1]):
-            in_sight, seen, unseen = _look(team, i, sight)
+        for place, i in enumerate(by_x[b]):
+            in_sight, seen, unseen = _look(team, by_x[b], place, sight)
             if seen == NOBODY and unseen == NOBODY:
                 continue
             case[b, i] = ALONE if in_sight == 0 else PAIR if in_sight == 1 else GROUP

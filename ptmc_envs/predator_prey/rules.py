@@ -66,41 +66,43 @@ def move_predators(
 
 
 @njit(cache=True, inline="always")
-def catchers_beside(cell: int, cells: np.ndarray, catching: np.ndarray, row: int) -> tuple[int, int]:
-    """The two lowest-numbered free catchers beside `cell`; -1 for each that is missing."""
+def catchers_beside(cell: int, catchers: np.ndarray, row: int) -> tuple[int, int]:
+    """The first two of `catchers` that are beside `cell`; -1 for each that is missing."""
     first = -1
-    for i in range(len(catching)):
-        if catching[i]:
-            gap = abs(cells[i] - cell)
-            if gap in (1, row):
-                if first >= 0:
-                    return first, i
-                first = i
+    for i in range(len(catchers)):
+        if catchers[i] != GONE and abs(catchers[i] - cell) in (1, row):
+            if first >= 0:
+                return first, i
+            first = i
     return first, -1
 
 
 @kernel
 def resolve_captures(
-    grid: np.ndarray, cells: np.ndarray, kinds: np.ndarray, catching: np.ndarray, row: int, pay: np.ndarray
+    grid: np.ndarray, cells: np.ndarray, kinds: np.ndarray, catchers: np.ndarray, row: int, pay: np.ndarray
 ) -> float:
-    """Remove the prey that is caught. `pay` holds the rewards for a stag, a hare and a miscapture."""
+    """Remove the prey that is caught; `cells` and `kinds` are the prey's.
+
+    `catchers` holds the cells of the predators that chose to catch, in their order, and GONE for one that
+    has served a prey. `pay` holds the rewards for a stag, a hare and a miscapture.
+    """
     reward = 0.0
-    for m in range(len(catching), len(cells)):
+    for m in range(len(cells)):
         if cells[m] == GONE:
             continue
-        first, second = catchers_beside(cells[m], cells, catching, row)
+        first, second = catchers_beside(cells[m], catchers, row)
         if kinds[m] == STAG and second >= 0:
-            catching[first] = catching[second] = False
+            catchers[first] = catchers[second] = GONE
             reward += pay[0]
         elif kinds[m] == HARE and first >= 0:
-            catching[first] = False
+            catchers[first] = GONE
             reward += pay[1]
         else:
             continue
         grid[cells[m]] = EMPTY
         cells[m] = GONE
-    for m in range(len(catching), len(cells)):
-        if kinds[m] == STAG and cells[m] != GONE and catchers_beside(cells[m], cells, catching, row)[0] >= 0:
+    for m in range(len(cells)):
+        if kinds[m] == STAG and cells[m] != GONE and catchers_beside(cells[m], catchers, row)[0] >= 0:
             reward += pay[2]
     return reward
 
@@ -146,19 +148,19 @@ def step(
     """One step of each active environment. `cleared` is set where the last prey was just caught."""
     predators = actions.shape[1]
     order = np.empty(predators, np.int64)
-    catching = np.empty(predators, np.bool_)
+    catchers = np.empty(predators, np.int64)
     choices = np.empty(5, np.int64)
     for b in range(len(active)):
         if not active[b]:
             continue
-        anyone_catching = False
+        catching = 0
         for i in range(predators):
-            order[i] = i
-            catching[i] = actions[b, i] == CATCH
-            anyone_catching |= catching[i]
+            order[i], catchers[catching] = i, cells[b, i]
+            catching += actions[b, i] == CATCH
         shuffle(streams[b], order)
         move_predators(grid[b], cells[b], actions[b], moves, order)
-        if anyone_catching:
-            reward[b] = resolve_captures(grid[b], cells[b], kinds, catching, moves[1], pay)
+        if catching:
+            prey = cells[b, predators:], kinds[predators:]
+            reward[b] = resolve_captures(grid[b], *prey, catchers[:catching], moves[1], pay)
         left = move_prey(grid[b], cells[b], predators, moves, streams[b], choices)
-        cleared[b] = anyone_catching and left == 0
+        cleared[b] = catching > 0 and left == 0
