@@ -1,0 +1,1 @@
+"""Speed beside the peers. `make bench` runs it, and docs/performance.md gives the method."""

@@ -1,0 +1,91 @@
+"""Jobs that step our environments and the PettingZoo peers, with random actions and resets."""
+
+import tracemalloc
+
+import gymnasium
+import numpy as np
+import pettingzoo
+from numba import njit
+
+from benchmarks.speed.worker import Tick
+from ptmc_envs.rng import below, new_stream
+
+WARM_UP_STEPS = 48  # so that episodes are spread over their phases before timing starts
+
+
+@njit(cache=True, _nrt=False)
+def _draw(mask: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> None:
+    """A uniform available action for each row. It is compiled, as it is in SMAX's loop."""
+    for row in range(len(mask)):
+        available = 0
+        for action in range(mask.shape[1]):
+            available += mask[row, action]
+        chosen, passed, actions[row] = below(stream, available), 0, 0
+        for action in range(mask.shape[1]):
+            passed += mask[row, action]
+            actions[row] += passed <= chosen
+
+
+def single(name: str) -> Tick:
+    env, stream = gymnasium.make(f"ptmc/{name}-v0"), new_stream(0)
+    info, actions = env.reset(seed=0)[1], env.action_space.sample()
+
+    def tick() -> tuple[int, int, np.ndarray]:
+        nonlocal info
+        _draw(info["action_mask"], stream, actions)
+        obs, _, terminated, truncated, info = env.step(actions)
+        if ended := terminated or truncated:
+            info = env.reset()[1]
+        return 1, ended, obs
+
+    return tick
+
+
+def vector(name: str, num_envs: int, keywords: dict | None = None) -> Tick:
+    envs, stream = gymnasium.make_vec(f"ptmc/{name}-v0", num_envs, **keywords or {}), new_stream(0)
+    mask, actions, resetting = envs.reset(seed=0)[1]["action_mask"], envs.action_space.sample(), 0
+
+    def tick() -> tuple[int, int, np.ndarray]:
+        nonlocal mask, resetting
+        _draw(mask.reshape(actions.size, -1), stream, actions.reshape(-1))
+        obs, _, terminated, truncated, info = envs.step(actions)
+        mask, taken = info["action_mask"], num_envs - resetting  # a reset is not a step
+        resetting = int(np.count_nonzero(terminated | truncated))
+        return taken, resetting, obs[:16]
+
+    for _ in range(WARM_UP_STEPS):
+        tick()
+    return tick
+
+
+def megabytes(name: str, num_envs: int, keywords: dict) -> float:
+    """The most that making and stepping the batch allocates. Its kernels must be loaded already."""
+    tracemalloc.start()
+    vector(name, num_envs, keywords)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def pursuit() -> Tick:
+    size = {"x_size": 25, "y_size": 25, "n_pursuers": 10, "n_evaders": 5, "obs_range": 7}
+    return _parallel(pettingzoo.make("parallel", "sisl/pursuit-v6", max_cycles=200, **size))
+
+
+def simple_tag() -> Tick:
+    from mpe2 import simple_tag_v3
+
+    return _parallel(simple_tag_v3.parallel_env(num_good=5, num_adversaries=10, max_cycles=200))
+
+
+def _parallel(env: pettingzoo.ParallelEnv) -> Tick:
+    rng = np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def tick() -> tuple[int, int, np.ndarray]:
+        obs = env.step(dict(zip(env.agents, rng.integers(5, size=len(env.agents)), strict=True)))[0]
+        if ended := not env.agents:
+            env.reset()
+        return 1, ended, obs[env.possible_agents[0]]
+
+    return tick
