@@ -51,7 +51,7 @@ class QSettings(LearnerSettings):
             epsilon_end=0.02,
             epsilon_steps=100_000,
         ),
-        "football": dict(gamma=0.99, lr=5e-4, updates=1, replay_steps=200_000, td_lambda=0.8),
+        "football": dict(gamma=0.99, lr=5e-4, updates=4, replay_steps=200_000, td_lambda=0.8),
     }
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL
