@@ -53,7 +53,8 @@ def benchmarl(algo: str, env: str, steps: int, s: dict) -> Tick:
     def tick() -> tuple[int, int, np.ndarray]:
         task, episodes = ptmc_envs.benchmarl_task(env, render_mode=None), Episodes()
         with tempfile.TemporaryDirectory() as config.save_folder, contextlib.redirect_stderr(io.StringIO()):
-            experiment = Experiment(task, algorithm, model, next(seeds), config, callbacks=[episodes])
+            experiment = Experiment(task, algorithm, model, next(seeds), config)
+            experiment.callbacks.append(episodes)  # afterwards, because set-up pickles them
             before = _weights(experiment.policy)
             experiment.run()
         return experiment.total_frames, episodes.ended, _weights(experiment.policy) - before

@@ -27,7 +27,7 @@ MATRIX_SIDE = 1024
 
 def settings(algo: str, env: str) -> dict:
     """The defaults, which the peers are given too."""
-    return RunConfig.create(algo, env, 1, 0, {}, {}, None).settings
+    return RunConfig.create(algo, env, 10**7, 0, {}, {}, None).settings
 
 
 def run(algo: str, env: str, steps: int) -> Tick:
