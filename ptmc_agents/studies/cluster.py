@@ -123,8 +123,8 @@ class Cluster:
             stack.callback(ray.shutdown)
             try:
                 ray.init(address, logging_level="error", **options)
-            except (ConnectionError, ValueError, ImportError) as error:
-                raise InputError(f"cannot use Ray at {address!r}: {' '.join(str(error).split())}") from None
+            except Exception as error:  # Ray raises a bare one when it is too slow to start
+                raise ConnectionError(f"cannot use Ray at {address!r}: {failure(error).error}") from None
             self._stack = stack.pop_all()
         self._worker = ray.remote(Worker)
 

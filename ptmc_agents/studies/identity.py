@@ -17,7 +17,6 @@ from ptmc_envs import TaskSpec
 WITHOUT_EFFECT = ("checkpoint_seconds",)
 # The scenario fields that pre-training, which has no prey, never reads.
 PREY_FIELDS = ("stags", "hares", "stag_reward", "hare_reward", "miscapture_reward")
-MIN_STEPS = 10
 
 
 class EnvId(NamedTuple):
@@ -37,11 +36,7 @@ def canonical(value: Any) -> str:
 
 
 def pretraining_cap(config: RunConfig) -> int:
-    return max(MIN_STEPS, int(config.steps * config.settings["pretrain_share"]))
-
-
-def pretraining_settings(config: RunConfig) -> dict[str, Any]:
-    return {name: value for name, value in config.settings.items() if is_pretraining_setting(name)}
+    return max(1, int(config.steps * config.settings["pretrain_share"]))
 
 
 def run_key(config: RunConfig) -> str:
@@ -58,8 +53,10 @@ def tacit_key(config: RunConfig) -> str:
             {name: value for name, value in task.scenario.items() if name not in PREY_FIELDS},
             {name: v for name, v in config.env_args.items() if name not in ("scenario", *PREY_FIELDS)},
         ]
-    learner = config.learner_type.pretrainer
-    return canonical([learner, world, pretraining_cap(config), config.seed, pretraining_settings(config)])
+    settings = {name: value for name, value in config.settings.items() if is_pretraining_setting(name)}
+    if task.engine:  # where pre-training starts as many games as the run
+        settings["num_envs"] = config.settings["num_envs"]
+    return canonical([config.learner_type.pretrainer, world, pretraining_cap(config), config.seed, settings])
 
 
 def _world(config: RunConfig) -> list[Any]:

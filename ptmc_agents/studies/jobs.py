@@ -18,8 +18,10 @@ from ptmc_agents.errors import Diverged
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import LOCK, RunFolder
 from ptmc_agents.runs.metrics import Row, read_rows
+from ptmc_agents.runs.process import torch_options
 from ptmc_agents.studies import record
-from ptmc_agents.studies.identity import pretraining_cap, pretraining_settings
+from ptmc_agents.studies.identity import pretraining_cap
+from ptmc_agents.tacit.pretraining import Pretraining
 from ptmc_envs import InputError
 
 
@@ -116,23 +118,24 @@ def _pretrain(job: Job, on_row: api.OnRow) -> None:
     """Of several processes that need one model, the first trains it and the others wait."""
     config, folder = job.config, job.folder
     job.path.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(job.path / LOCK), contextlib.ExitStack() as stack:
+    with filelock.FileLock(job.path / LOCK):
         if job.done:
             return
         config.save(job.path / record.RECIPE)
-        log, began = stack.enter_context(folder.metrics.open("wb", buffering=0)), time.monotonic()
-
-        def write(row: Row) -> None:
-            log.write(f"{json.dumps(row | {'wall_s': round(time.monotonic() - began, 3)})}\n".encode())
-            on_row(row)
-
-        api.pretrain(
-            config.learner_type.pretrainer,
-            config.env,
-            out=folder.tacit_model,
-            steps=job.budget,
-            seed=config.seed,
-            env_args=config.env_args,
-            on_row=write,
-            **pretraining_settings(config),
-        )
+        began = time.monotonic()
+        with (
+            torch_options(config.settings["threads"], config.settings["fast_matmul"]),
+            contextlib.closing(Pretraining(config, job.budget)) as pretraining,
+            folder.metrics.open("wb", buffering=0) as log,
+        ):
+            learner = pretraining.learner
+            while not pretraining.done:
+                start = learner.steps
+                rollout, metrics = pretraining.collector.collect(job.budget - start)
+                if learner.steps > start:
+                    metrics |= learner.update(rollout) | pretraining.check()
+                    seconds = round(time.monotonic() - began, 3)
+                    row = {"phase": "pretrain", "steps": learner.steps, "wall_s": seconds, **metrics}
+                    log.write(f"{json.dumps(row)}\n".encode())
+                    on_row(row)
+        pretraining.finish().save(folder.tacit_model)

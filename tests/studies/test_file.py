@@ -1,6 +1,7 @@
 """Study files: what they expand to, their mistakes, and those in benchmarks/studies."""
 
 import dataclasses
+import json
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from ptmc_agents.algorithms.mappo import Mappo
 from ptmc_agents.cli.sweep import Estimate
-from ptmc_agents.studies import schedule
+from ptmc_agents.studies import identity, schedule
 from ptmc_agents.studies.plan import plan
 from ptmc_envs.schema import field
 from tests.agents.helpers import ENV
@@ -152,6 +153,11 @@ def test_the_time_left_follows_the_pace_of_this_sweep():
     assert estimate.text(60) == "about 0:00:50 left"
 
 
+def task_made_once(env, env_args):
+    """A combat map is slow to load, and these studies name each many times."""
+    return identity._task(env, json.dumps(env_args))
+
+
 M = 1_000_000
 SHIPPED = {  # runs, tacit models, steps
     "claims-1-predator-prey": (10 * 2 * 5, 10, M / 2),
@@ -180,7 +186,8 @@ SHIPPED = {  # runs, tacit models, steps
 
 
 @pytest.mark.parametrize("study", sorted((ROOT / "benchmarks/studies").glob("*.toml")), ids=lambda p: p.stem)
-def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study):
+def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study, monkeypatch):
+    monkeypatch.setattr("ptmc_agents.runs.config.task_of", task_made_once)
     elements = planned(study)
     models = sum(job.is_tacit for job in schedule.missing(elements))
     assert (len(elements), models, *{e.job.config.steps for e in elements}) == SHIPPED[study.stem]

@@ -1,5 +1,6 @@
 """Studies on a real Ray, on loopback. `make test-ecosystem` runs these."""
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -40,8 +41,21 @@ def surroundings(row, policy):
 
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     assert ray.get_runtime_context().gcs_address.startswith("127.0.0.1:")
-    assert not ray._private.worker.get_dashboard_url() and not usage_lib.usage_stats_enabled()
+    assert not usage_lib.usage_stats_enabled()
     assert str(Path.home()) == os.environ["PTMC_TEST_HOME"]
+
+    import psutil  # which Ray carries
+
+    driver = next(parent for parent in psutil.Process().parents() if "sweep" in parent.cmdline())
+    services, listening = [driver, *driver.children(recursive=True)], []
+    for service in services:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            listening += [c.laddr for c in service.net_connections() if c.status == "LISTEN"]
+            if any(word.endswith("dashboard.py") for word in service.cmdline()):
+                dashboard = service
+    assert listening and all(address.ip.endswith("127.0.0.1") for address in listening), listening
+    assert "--disable-frontend" in dashboard.cmdline()
+    assert Path(dashboard.environ()["HOME"], "ray_bootstrap_config.yaml").exists()
 
 
 def results(out):

@@ -100,7 +100,7 @@ def test_a_failed_run_is_reported_and_later_goes_on_from_its_checkpoint(here, ca
 
 
 def test_the_runs_of_a_failed_tacit_model_fail(here, monkeypatch, capsys):
-    monkeypatch.setattr("ptmc_agents.api.pretrain", lambda *args, **keywords: 1 / 0)
+    monkeypatch.setattr("ptmc_agents.studies.jobs.Pretraining", lambda *args: 1 / 0)
     write(algos=["ptmc-mappo", "mappo"])
     assert sweep() == 1 and list(finished()) == [("mappo", 0)]
     assert "FAILED: its tacit model failed" in capsys.readouterr().err
