@@ -1,0 +1,285 @@
+"""`ptmc report`, on folders whose curves are written out here."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import ptmc_agents
+from ptmc_agents import store
+from ptmc_agents.cli.main import main
+from ptmc_agents.reports import figures
+from ptmc_agents.reports.states import visit
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.studies.record import Record
+from tests.agents.helpers import quick
+from tests.studies.test_file import STORED as STORED_STUDY
+
+STORED = Path(__file__).parent / "stored"
+PREY, MORE_PREY = "ptmc/PredatorPrey-10v5-v0", "ptmc/PredatorPrey-10v7s3h-v0"
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """What draws each figure, in place of its files, which are slow to make."""
+    found = {}
+
+    def render(picture):
+        found[picture.name] = picture.draw
+        return {"png": b""}
+
+    monkeypatch.setattr(figures.Picture, "render", render)
+    return found
+
+
+def run(algo, seed, returns, label=None, env=PREY, steps=400, env_args=None, tacit=None, **settings):
+    """`returns` are the last of four evaluations, 10 seconds apart. A win rate is a hundredth of each."""
+    folder = Path("runs", f"{len(list(Path().glob('runs/*'))):02}")
+    folder.mkdir(parents=True)
+    config = {"format": 1, "algo": algo, "env": env, "env_args": env_args or {}, "steps": steps, "seed": seed}
+    (folder / "config.json").write_text(json.dumps(config | {"settings": settings}))
+    rows = [
+        {"steps": steps * k // 4, "wall_s": 10 * k, "eval/return": value, "eval/win_rate": value / 100}
+        | ({"tacit/gate_rate": k / 10} if tacit else {})
+        for k, value in enumerate(returns, 5 - len(returns))
+    ]
+    (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    if label:
+        Record(label, 0, tacit_wall_s=5.0 * bool(tacit)).save(folder)
+    if tacit:
+        model = {"steps": tacit, "learned": tacit < 100, "metrics": {"tacit/metric_a": tacit / 200}}
+        store.save(folder / "tacit.safetensors", "tacit model", model)
+    return folder
+
+
+def report(*words):
+    assert main(["report", *(words or ["runs"]), "--out", "out"]) == 0
+
+
+def table(name, *columns, suite=""):
+    (path,) = Path("out/report_files").glob(f"{suite}*__{name}.csv")
+    with path.open(newline="") as file:
+        rows = [[row[column] for column in columns] for row in csv.DictReader(file)]
+    return [[round(float(c), 3) if re.fullmatch(r"-?[\d.]+", c) else c for c in row] for row in rows]
+
+
+def comparison():
+    run("mappo", 0, [0, 10, 20, 30])
+    run("mappo", 1, [0, 41, 30, 40])
+    run("mappo", 2, [0, 0, 0, 20])
+    run("ptmc-mappo", 0, [10, 40, 50, 50], "ours", tacit=60)
+    run("ptmc-mappo", 1, [20, 45, 50], "ours", tacit=140)
+
+
+def test_a_comparison(drawn):
+    comparison()
+    report()
+    assert table("final", "method", "gate", "seeds", "return", "return low", "return high", "win rate") == [
+        ["ours", "advantage", 2, 50, 50, 50, 0.5],
+        ["mappo", "", 3, 30, 20, 40, 0.3],
+    ]
+    columns = "threshold", "reached", "median steps", "fewest", "most", "median seconds"
+    assert table("threshold", *columns) == [[40, 2, 250, 200, 300, 30], [40, 1, "inf", 200, "inf", "inf"]]
+    assert table("improvement", "method", "against", "probability") == [["mappo", "ours", 0]]
+    assert table("tacit", "seeds", "met thresholds", "steps", "steps sd", "a", "a sd") == [
+        [2, 1, 100, 57, 0.5, 0.283]
+    ]
+    ours = drawn["curves"]().axes[0].lines[0]
+    assert ours.get_xydata().tolist() == [[200, 30], [300, 47.5], [400, 50]]
+    reached, never = drawn["steps-to-threshold"]().axes[0].lines
+    assert (reached.get_xdata().tolist(), never.get_xdata().tolist()) == ([200, 300, 200], [400, 400])
+
+    report("runs", "--metric", "win_rate", "--threshold", "0.2", "--threshold", "0.45")
+    assert table("threshold", "threshold", "median steps") == [
+        [0.2, 200],
+        [0.2, 300],
+        [0.45, 300],
+        [0.45, "inf"],
+    ]
+
+
+def test_tasks_are_normalised_before_they_are_pooled(drawn, capsys):
+    for env, scale in ((PREY, 1), (MORE_PREY, 10)):
+        run("mappo", 0, [0, 2 * scale], env=env)
+        run("qmix", 0, [4 * scale, 3 * scale], env=env)
+    run("vdn", 0, [1, 1])
+    report()
+    assert table("iqm", "method", "runs", "interquartile mean") == [["mappo", 2, 0.5], ["qmix", 2, 0.75]]
+    assert "no interquartile mean for vdn" in capsys.readouterr().err
+
+
+def test_what_differs_is_never_pooled(drawn, capsys):
+    envs = [PREY.replace("v0", "v1"), "ptmc/SMACSim-3m-v0", "ptmc/SMAC-3m-v0"]
+    others = [{"steps": 800}, {"env_args": {"episode_limit": 9}}, *({"env": env} for env in envs)]
+    run("mappo", 0, [1], lr=0.1)
+    run("mappo", 1, [2], lr=0.2)
+    run("mappo", 2, [4], lr=0.2, checkpoint_seconds=1, clip=0.2)  # a default, which the others predate
+    run("mappo", 3, [5], lr=0.2, env=PREY.replace("-v0", "-Shaped-v0"), env_args={"gamma": 0.9})
+    for seed, other in enumerate(others, 4):
+        run("mappo", seed, [9], lr=0.1, **other)
+    report()
+    assert table("final", "method", "seeds", "return", suite="PredatorPrey-v0-400") == [
+        ["mappo lr=0.1", 1, 1],
+        ["mappo lr=0.2", 2, 3],
+        ["mappo (Shaped)", 1, 5],
+    ]
+    page = Path("out/report.html").read_text()
+    assert re.findall(r"<h2.*?>(.*)</h2>", page) == [
+        "PredatorPrey v0, 400 steps",
+        "PredatorPrey v0, 800 steps",
+        "PredatorPrey v0 with episode_limit, 400 steps",
+        "PredatorPrey v1, 400 steps",
+        "SMACSim v0, 400 steps",
+        "SMAC v0, 400 steps",
+    ]
+    assert page.count("not on StarCraft II") == 1 and "never pooled" in capsys.readouterr().err
+    assert table("threshold", "threshold", suite="SMAC-") == [[0.072]]  # by win rate
+
+
+def test_ablations_and_the_alpha_sweep_are_found_from_the_settings(drawn):
+    arms = {
+        "high": {"alpha_tac": 1.0},
+        "full": {},
+        "a": {"alpha_tac": 0.0},
+        "b": {"warm_start": 0.0},
+        "c": {"gate": "always"},
+        "two changes": {"gate": "always", "lr": 0.5},
+        "low": {"alpha_tac": 1e-6},
+    }
+    for label, settings in arms.items():
+        run("ptmc-mappo", 0, [1, 2], label, tacit=50, **{"alpha_tac": 0.01} | settings)
+    report()
+    assert table("ablations", "method", "ablation", "gate rate") == [
+        ["full", "whole", 0.35],
+        ["a", "w/o Constr.", 0.35],
+        ["b", "w/o Pretr.", 0.35],
+        ["c", "w/o BinGate", 0.35],
+    ]
+    assert table("alpha", "method") == [["low"], ["full"], ["high"]]
+    assert [text.get_text() for text in drawn["curves"]().legends[0].texts] == ["full", "two changes"]
+    assert table("tacit", "method") == [["high and 6 more"]]
+
+
+def test_a_run_that_is_unfinished_or_damaged_is_named(drawn):
+    comparison()
+    stopped, damaged = run("mappo", 3, [1, 2]), run("mappo", 4, [1])
+    (stopped / "metrics.jsonl").write_text('{"steps": 300}\n')
+    (damaged / "metrics.jsonl").write_text("{")
+    report()
+    page = Path("out/report.html").read_text()
+    assert f"{stopped}: unfinished or failed, at 300 of 400 steps" in page and f"{damaged}/metrics" in page
+    assert table("final", "seeds") == [[2], [3]]
+
+
+def test_curves_give_the_report_of_their_folders_and_overlay_on_others(drawn, capsys):
+    comparison()
+    report()
+    shutil.copytree("out/report_files", "first")
+    report("first/curves.json")
+    for path in Path("first").iterdir():
+        assert Path("out/report_files", path.name).read_bytes() == path.read_bytes()
+    shutil.rmtree("runs")
+    run("mappo", 0, [0, 10, 20, 30])
+    run("mappo", 7, [0, 0, 0, 10])
+    run("mine:Algo", 0, [1, 2, 3, 4])
+    report("first/curves.json", "runs")
+    assert table("final", "method", "seeds", "return") == [
+        ["mappo", 4, 25],
+        ["mine:Algo", 1, 4],
+        ["ours", 2, 50],
+    ]
+    assert "1 run(s) repeat" in capsys.readouterr().err
+
+
+def test_marl_evals_json_is_rectangular(drawn, capsys):
+    comparison()
+    run("iql", 0, [1, 2, 3], "OURS")
+    run("iql", 1, [4, 5, 6], "OURS")
+    run("vdn", 0, [1, 2, 3], "a, b")
+    run("vdn", 1, [1, 2, 3], "a, b")
+    report()
+    exported = json.loads(Path("out/report_files/marl-eval.json").read_text())
+    methods = exported["PredatorPrey v0, 400 steps"]["PredatorPrey-10v5-v0"]
+    assert sorted(name.lower() for name in methods) == ["a; b", "mappo", "ours", "ours-2"]
+    assert all(list(runs) == ["run_1", "run_2"] for runs in methods.values())
+    assert methods["mappo"]["run_2"] == {
+        "step_1": {"step_count": 200, "return": [41], "win_rate": [0.41]},
+        "step_2": {"step_count": 300, "return": [30], "win_rate": [0.3]},
+        "step_3": {"step_count": 400, "return": [40], "win_rate": [0.4]},
+        "absolute_metrics": {"return": [40], "win_rate": [0.4]},
+    }
+    assert "marl-eval.json lacks 1 run" in capsys.readouterr().err
+
+
+def test_a_large_grid_is_all_in_the_tables_and_its_best_in_the_figures(drawn):
+    for i in range(22):
+        run("mappo", 0, [i], lr=i)
+    report()
+    assert len(table("final", "method")) == 22
+    assert [text.get_text() for text in drawn["curves"]().legends[0].texts] == [
+        f"mappo lr={i}" for i in range(2, 22)
+    ]
+
+
+def test_the_page_stands_alone_and_names_stay_text():
+    label = r"=_<script>x</script> $\nosuch$"
+    run("mappo", 0, [1, 2], label, env="<i>:task")
+    Path("runs/report_files").mkdir()
+    stale, own = (Path("runs/report_files", name) for name in ("old__curves.png", "mine.png"))
+    stale.touch(), own.touch()
+    assert main(["report", "runs"]) == 0
+    page = Path("runs/report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script" not in page and "<i>" not in page
+    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    (png,) = Path("runs/report_files").glob("*__curves.png")
+    assert len(Image.open(png).getcolors(10**6)) > 100 and png.with_suffix(".pdf").read_bytes()[:4] == b"%PDF"
+    assert own.exists() and not stale.exists()
+
+
+def test_the_stored_study_and_curves_still_open(drawn):
+    for source in (STORED_STUDY, STORED / "curves-1.json"):
+        report(str(source))
+        assert table("final", "method", "return") == [["mappo", 5], ["w/o Constr.", 5]]
+        assert table("tacit", "method", "steps") == [["w/o Constr.", 64], ["pre-training", 64]]
+
+
+@pytest.mark.parametrize(
+    ("words", "change", "message"),
+    [
+        ("nowhere", None, "no such folder"),
+        (".", None, "holds no complete run"),
+        ("c.json --threshold nan", None, "must be a finite number"),
+        ("c.json --metric win_rate --threshold 80", None, "must be at most 1"),
+        ("c.json --out c.json", None, "is not a folder"),
+        ("c.json", ('"format":1', '"format":2'), "upgrade ptmc"),
+        ("c.json", ("ptmc curves", "other"), "not a curves.json"),
+        ("c.json", ("]}\n", ""), "damaged"),
+        ("c.json", ('"return":[', '"return":[1,'), "is incomplete"),
+        ("c.json", ('"return":[', '"return":["1",'), "'return' must be a finite number"),
+        ("c.json", ('"seed"', '"seat"'), "damaged: KeyError"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(words, change, message, capsys):
+    Path("c.json").write_text((STORED / "curves-1.json").read_text().replace(*change or ("", "")))
+    assert main(["report", *words.split()]) == 2 and message in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["c.json"]
+
+
+def test_kept_actors_are_replayed_for_the_states(drawn, capsys):
+    small = {"env_args": {"episode_limit": 2}, "num_envs": 4, "width": 8, "evals": 10, "steps": 100}
+    folder = quick("mappo", "runs/mappo", **small)
+    shutil.rmtree(quick("ippo", "runs/ippo", **small) / "actors")
+    report("runs", "--tsne")
+    steps, returns, covered = zip(*table("*coverage", "steps", "mean return", "coverage"), strict=True)
+    assert steps == (20, 40, 80, 100) and covered[-1] == pytest.approx(0.9, abs=0.02)
+    (states,) = (draw() for name, draw in drawn.items() if name.endswith("-states"))
+    assert [len(axes.collections[0].get_offsets()) for axes in states.axes[:4]] == [32 * 2] * 4
+    assert "no states for ippo" in capsys.readouterr().err
+    last = visit(RunFolder(folder), 100, 0)
+    assert returns[-1] == pytest.approx(ptmc_agents.evaluate(folder, episodes=32)["return"], abs=1e-3)
+    assert last.returns.mean() == pytest.approx(last.mean_return) != 0
