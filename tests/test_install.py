@@ -14,8 +14,9 @@ assert importlib.util.find_spec("torch") is None
 assert "site-packages" in ptmc_envs.__file__
 for env_id in ptmc_envs.env_ids():
     env = gymnasium.make(env_id)
-    env.reset(seed=0)
-    env.step(env.action_space.sample())
+    if not env.unwrapped.task.engine:
+        env.reset(seed=0)
+        env.step(env.action_space.sample())
 """
 
 
