@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# The part of pysc2 that we use. The sc2 extra also brings its viewers, and pygame on top of pygame-ce.
+PYSC2 := pysc2 s2clientprotocol portpicker websocket-client
 
-.PHONY: setup demo test test-full test-install test-ecosystem lint
+.PHONY: setup football demo test test-full test-install test-ecosystem lint
 
 setup: $(READY)
 
@@ -10,7 +12,19 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e ".[agents,sb3,dev]"
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt --no-deps $(PYSC2)
 	touch $@
+
+# Compiles Google Research Football into .venv, on Debian 12. Its own pins (gym<=0.21) no longer install.
+FOOTBALL_DEBS := cmake g++ $(patsubst %,libboost-%1.74-dev,python thread system filesystem) \
+	libsdl2-dev $(patsubst %,libsdl2-%-dev,image ttf gfx) libgl1-mesa-dev libegl1-mesa-dev
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+football: $(READY)
+	$(SUDO) apt-get update -qq
+	$(SUDO) apt-get install -qq --no-install-recommends $(FOOTBALL_DEBS)
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e ".[football]"
+	PATH="$(CURDIR)/$(BIN):$$PATH" pip install --quiet --no-deps --no-build-isolation gfootball==2.10.2
 
 demo: $(READY)
 	$(BIN)/ptmc demo

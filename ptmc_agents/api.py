@@ -120,8 +120,7 @@ def pretrain(
     path = Path(out).expanduser()
     if path.exists():
         raise InputError(f"{path} already exists; choose another --out")
-    with _options(config):
-        pretraining = Pretraining(config, config.steps)
+    with _options(config), contextlib.closing(Pretraining(config, config.steps)) as pretraining:
         path.parent.mkdir(parents=True, exist_ok=True)
         while not pretraining.done:
             rollout, metrics = pretraining.collector.collect(config.steps - pretraining.learner.steps)

@@ -1,7 +1,7 @@
 """Fast cooperative multi-agent environments. Importing this package registers their ids."""
 
 from ptmc_envs import registry
-from ptmc_envs.factory import make, make_vec, parallel_env
+from ptmc_envs.factory import make, make_vec, parallel_env, wrap_smac
 from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import EngineError, InputError
 from ptmc_envs.spec import TaskSpec
@@ -29,6 +29,7 @@ __all__ = [
     "sb3_vec_env",
     "smac_env",
     "torchrl_env",
+    "wrap_smac",
 ]
 
 registry.register_all()

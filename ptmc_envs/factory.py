@@ -1,5 +1,6 @@
-"""Each view, made from an id, from the path of a scenario file, which ends in `.toml`, or from an outside
-PettingZoo parallel environment: `module:function`, a callable or an object.
+"""Each view, made from an id, from the path of a scenario file, which ends in `.toml`, from an outside
+PettingZoo parallel environment (`module:function`, a callable or an object), or from one of smac or smacv2
+(`smac:<map>`, `smacv2:<scenario>` or an object).
 """
 
 import os
@@ -36,6 +37,11 @@ def make(env: Source, **kwargs: Any) -> gymnasium.Env:
 def make_vec(env: Source, num_envs: int = 1, **kwargs: Any) -> gymnasium.vector.VectorEnv:
     """As `gymnasium.make_vec`, for an id, a scenario file or an outside environment."""
     return gymnasium.make_vec(_spec(env), num_envs=num_envs, **kwargs)
+
+
+def wrap_smac(env: Any, **kwargs: Any) -> gymnasium.Env:
+    """An environment of `smac` or `smacv2` behind our Gymnasium interface, under its own rules."""
+    return gymnasium.make(_spec(outside.InPlace(env)), **kwargs)
 
 
 def parallel_env(env: Source, **kwargs: Any) -> pettingzoo.ParallelEnv:

@@ -12,7 +12,9 @@ FAMILIES = {
     "predator_prey": "ptmc_envs.predator_prey.core:PredatorPrey",
     "combat": "ptmc_envs.combat.core:Combat",
     "pacmen": "ptmc_envs.pacmen.core:PacMen",
+    "football": "ptmc_envs.football.core:Football",
 }
+ON_THE_GAME = "ptmc_envs.starcraft.core:StarCraft"  # plays a combat scenario that names a `game_map`
 
 PRIOR_FREE_VARIANTS = ("Masked", "Counterfactual")
 VARIANTS = (*PRIOR_FREE_VARIANTS, "Tacit", "Shaped")
@@ -26,6 +28,7 @@ class Task:
     file: str  # under maps/
     version: int = 0
     variants: tuple[str, ...] = VARIANTS  # those that get an id
+    game_map: str = ""  # the map of StarCraft II that it is played on, in place of the simulator
 
 
 _PREDATOR_PREY = [
@@ -34,14 +37,13 @@ _PREDATOR_PREY = [
     "10v5-Miscapture",
 ]
 
-_SMAC = [
-    f"{name}{start}"
-    for name in (
-        *("3m", "8m", "2s3z", "2s_vs_1sc", "5m_vs_6m"),
-        *("3s_vs_5z", "3s5z_vs_3s6z", "6h_vs_8z", "corridor", "MMM2"),
-    )
-    for start in ("", "-RandomStart")
-]
+_SMAC_MAPS = (
+    *("3m", "8m", "2s3z", "2s_vs_1sc", "5m_vs_6m"),
+    *("3s_vs_5z", "3s5z_vs_3s6z", "6h_vs_8z", "corridor", "MMM2"),
+)
+_SMAC = {f"{name}{start}": name for name in _SMAC_MAPS for start in ("", "-RandomStart")}
+FLAT_MAP = "32x32_flat"  # SMACv2's, which spawns nothing and sends the enemies hunting
+GAME_MAPS = (*_SMAC_MAPS, FLAT_MAP)
 
 _SMACV2 = [
     f"{race}_{size}"
@@ -53,7 +55,13 @@ TASKS = [
     *(Task(f"PredatorPrey-{name}", f"predator_prey/{name}.toml") for name in _PREDATOR_PREY),
     *(Task(f"SMACSim-{name}", f"combat/{name}.toml") for name in _SMAC),
     *(Task(f"SMACv2Sim-{name}", f"combat/{name}.toml") for name in _SMACV2),
+    *(Task(f"SMAC-{name}", f"combat/{name}.toml", game_map=_SMAC[name]) for name in _SMAC),
+    *(Task(f"SMACv2-{name}", f"combat/{name}.toml", game_map=FLAT_MAP) for name in _SMACV2),
     Task("PacMen", "pacmen/large.toml", variants=PRIOR_FREE_VARIANTS),
+    *(
+        Task(f"Football-{name}", f"football/{name}.toml", variants=PRIOR_FREE_VARIANTS)
+        for name in ("3v1", "Counterattack", "3v1FullField")
+    ),
 ]
 
 IDS: dict[str, tuple[Task, str | None]] = {
@@ -78,7 +86,13 @@ def keywords(env_id: str) -> dict[str, str | None]:
     if env_id not in IDS:
         raise unknown("environment", env_id, IDS)
     task, variant = IDS[env_id]
-    return {"builtin": task.file, "variant": variant}
+    return {"builtin": task.file, "variant": variant} | ({"game_map": task.game_map} if task.game_map else {})
+
+
+def simulator(name: str) -> str:
+    """What to offer to someone who lacks the game, with the id of the task `name` if there is one."""
+    ids = [env_id for env_id, (task, variant) in IDS.items() if task.name == name and variant is None]
+    return f"the simulator, {ids[-1] if ids else 'with an SMACSim id or a scenario file of your own'}"
 
 
 def register_all() -> None:

@@ -81,7 +81,8 @@ def load_core(source: ScenarioSource, overrides: Mapping[str, Any], num_envs: in
         family = schema.check("family", table.pop("family"), str)
         if family not in registry.FAMILIES:
             raise schema.unknown("family", family, registry.FAMILIES)
-        core_class = pkgutil.resolve_name(registry.FAMILIES[family])
+        on_game = family == "combat" and "game_map" in {*table, *overrides}
+        core_class = pkgutil.resolve_name(registry.ON_THE_GAME if on_game else registry.FAMILIES[family])
         fields = [f.name for f in dataclasses.fields(core_class.scenario_type)]
         for name in overrides:
             if name not in fields:

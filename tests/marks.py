@@ -1,4 +1,10 @@
+import importlib.util
+
 import pytest
+
+needs_football = pytest.mark.skipif(
+    importlib.util.find_spec("gfootball_engine") is None, reason="needs the football engine: make football"
+)
 
 
 def sampled(values, usual):

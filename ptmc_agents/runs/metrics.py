@@ -7,10 +7,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
-
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_envs import InputError
 
@@ -31,6 +27,9 @@ def read_rows(path: Path, size: int | None = None) -> list[Row]:
 class MetricsLog:
     def __init__(self, folder: RunFolder, keep_bytes: int) -> None:
         """Rows past `keep_bytes` came after the checkpoint. They are dropped, and will be written again."""
+        # Imported late, because it loads protobuf, whose implementation smacv2 must be the first to choose.
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
         kept = read_rows(folder.metrics, keep_bytes)
         self._file = folder.metrics.open("ab", buffering=0)
         self._file.truncate(keep_bytes)
@@ -44,6 +43,9 @@ class MetricsLog:
         self._mirror(row)
 
     def _mirror(self, row: Row) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
         values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items() if "/" in name]
         self._events.add_event(Event(wall_time=time.time(), step=row["steps"], summary=Summary(value=values)))
 

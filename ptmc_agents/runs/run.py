@@ -52,7 +52,10 @@ class Run:
             self.collector = self.pretraining.collector
 
         self.shards = ReplayShards(folder.replay, self.phase, saved["replay"])
+        self.remarks: dict[str, float] = {}  # for the next row of metrics
         if checkpoint:
+            if not config.task.snapshots:
+                self.remarks = {"resume/fresh_episodes_at": checkpoint["steps"]}
             self.collector.load_state(checkpoint["trainer"])
             if isinstance(self.collector.learner, ReplayLearner):
                 self.shards.load(self.collector.learner.replay)
@@ -96,6 +99,7 @@ class Run:
         with (
             contextlib.closing(MetricsLog(self.folder, self.metrics_bytes)) as self.log,
             HeldSignals() as signals,
+            contextlib.closing(self),
         ):
             if self.model:
                 self.model.save(self.folder.tacit_model)
@@ -112,6 +116,9 @@ class Run:
                 if due or signals.caught or self.steps == self.config.steps:
                     self._checkpoint()
                     signals.release()
+
+    def close(self) -> None:
+        (self.pretraining or self.collector.envs).close()
 
     def _iterate(self) -> None:
         start, pretraining = self.steps, self.pretraining
@@ -131,6 +138,7 @@ class Run:
             metrics |= self._evaluate(self.steps)
         self._record(self.steps, metrics)
         if pretraining and pretraining.done:
+            pretraining.close()
             self.model, self.pretraining = pretraining.finish(), None
             self.model.save(self.folder.tacit_model)
             self.shards = ReplayShards(self.folder.replay, self.phase, [])
@@ -156,7 +164,9 @@ class Run:
             "steps": steps,
             "wall_s": round(time.monotonic() - self.began, 3),
             **metrics,
+            **self.remarks,
         }
+        self.remarks = {}
         self.log.write(row)
         if self.on_row:
             self.on_row(row)

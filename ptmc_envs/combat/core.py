@@ -22,14 +22,14 @@ from ptmc_envs.tacit.prior import Fields
 
 
 class Combat(Core):
-    scenario_type = Scenario
+    scenario_type: type = Scenario
     placeable = ("allies", "enemies")
 
     def __init__(self, scenario: Scenario, num_envs: int) -> None:
         s, n, size = scenario, scenario.n_allies, scenario.n_allies + scenario.n_enemies
         self.num_envs = num_envs
         self._roster, self._terrain = Roster(s), read_terrain(s.terrain)
-        cells = self._terrain.cells
+        cells = self._ground = self._terrain.cells
         self._observer, self._referee = Observer(s, self._roster, cells), Referee(s, self._roster)
         self.prior = Regroup(s, cells)
         self.task = TaskSpec(
@@ -96,7 +96,7 @@ class Combat(Core):
         return units | {"last_actions": self._last_actions, "streams": self._streams}
 
     def draw(self, index: int) -> np.ndarray:
-        return renderer.draw(self._battles[index], self._roster, self._terrain.cells)
+        return renderer.draw(self._battles[index], self._roster, self._ground)
 
     def describe(self, index: int) -> str:
         return renderer.describe(self._battles[index], self._roster)

@@ -7,6 +7,7 @@ restart cannot mend; any other exception counts as a crash.
 import contextlib
 import os
 import pkgutil
+import shutil
 import signal
 import subprocess
 import sys
@@ -70,6 +71,8 @@ class Process:
             raise EngineError("outside engines run on Linux and macOS; on Windows use WSL")
         self._connection, theirs = Pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._scratch = tempfile.mkdtemp(prefix="ptmc-")  # a killed engine cannot remove its own files
+        settings = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": self._scratch, "OMP_NUM_THREADS": "1"}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "ptmc_envs.engines.worker", str(theirs.fileno())],
@@ -77,8 +80,8 @@ class Process:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-                start_new_session=True,
+                env=os.environ | settings,
+                process_group=0,
             )
         self._connection.send(make)
 
@@ -110,6 +113,7 @@ class Process:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.communicate()
             self._log.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 class Thread:

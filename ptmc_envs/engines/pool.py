@@ -70,20 +70,27 @@ class Pool:
         self._stepped -= calls.keys()
         answers: dict[int, Any] = {}
         while waiting := {index: args for index, args in calls.items() if index not in answers}:
-            answers |= self.call("reset", waiting)
+            answers |= self._call("reset", waiting)
         self._playing |= calls.keys()
         self.failed[list(calls)] = False
         return answers
 
     def step(self, calls: Calls) -> dict[int, Any]:
         """The answers of the engines that still work. The others are marked in `failed`."""
-        answers = self.call("step", {index: args for index, args in calls.items() if index in self._playing})
+        answers = self._call("step", {index: args for index, args in calls.items() if index in self._playing})
         self._stepped |= answers.keys()
         for index in calls.keys() - answers.keys():
             self.failed[index] = True
         return answers
 
-    def call(self, method: str, calls: Calls) -> dict[int, Any]:
+    def save_replays(self) -> list[Any]:
+        if not self._playing:
+            raise InputError(
+                f"no copy of {self._name} is running; save replays after reset(), before close()"
+            )
+        return list(self._call("save_replay", dict.fromkeys(self.playing, ())).values())
+
+    def _call(self, method: str, calls: Calls) -> dict[int, Any]:
         shares: dict[int, dict[int, tuple]] = {}
         for index, args in calls.items():
             shares.setdefault(index % len(self._strikes), {})[index] = args

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import pkgutil
 import secrets
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -11,11 +12,12 @@ from pettingzoo import ParallelEnv
 
 from ptmc_envs import schema
 from ptmc_envs.core import Core, Info, Outcome
-from ptmc_envs.outside.source import Source
+from ptmc_envs.outside.source import InPlace, Source
 from ptmc_envs.outside.spaces import Spaces
 from ptmc_envs.scenario import check_batch_size
 from ptmc_envs.schema import InputError
 from ptmc_envs.spec import Block, Layout, TaskSpec
+from ptmc_envs.starcraft.upstream_game import has_interface
 from ptmc_envs.tacit.prior import Fields
 
 FAMILY = "pettingzoo"
@@ -23,10 +25,22 @@ EPISODE_LIMIT = 10_000  # only so that an environment with no limit of its own c
 SEEDS = 2**31  # many environments hand their seed to a generator that takes no more
 WIN_FLAGS = ("battle_won", "is_success")
 IDLE = 0
+UPSTREAM = ("smac:", "smacv2:")
 
 
 def outside_core(source: Source, num_envs: int, render_mode: str | None, keywords: Mapping[str, Any]) -> Core:
-    return Outside(source, num_envs, render_mode, keywords)
+    """The core for what the user gave: a PettingZoo environment, or one of smac or smacv2."""
+    given = source.given
+    batch = getattr(getattr(given, "unwrapped", None), "_batch", None)
+    if batch and hasattr(batch.rules, "frozen"):  # the result of `wrap_smac`
+        if batch.variants or batch.core is not batch.rules:
+            raise InputError(
+                "copies of a wrap_smac environment lose its variant and prior; pass them as keywords"
+            )
+        given = batch.rules
+    elif not (isinstance(given, InPlace) or has_interface(given) or str(given).startswith(UPSTREAM)):
+        return Outside(source, num_envs, render_mode, keywords)
+    return pkgutil.resolve_name("ptmc_envs.starcraft.upstream:Upstream")(given, num_envs, keywords)
 
 
 class Outside(Core):

@@ -29,6 +29,13 @@ def is_outside(env: Any) -> bool:
 
 
 @dataclass(frozen=True)
+class InPlace:
+    """An environment of smac or smacv2 that is played itself, where other objects are copied."""
+
+    env: Any
+
+
+@dataclass(frozen=True)
 class Source:
     """A way to make any number of independent copies of one environment."""
 

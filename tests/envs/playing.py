@@ -1,7 +1,7 @@
 """Ways to play any id, for the contract suite.
 
 `python -m tests.envs.playing [family ...]` stores the trajectories of ids that have none. It never
-replaces one.
+replaces one. Football needs its engine, so it must be named.
 """
 
 import json
@@ -16,11 +16,13 @@ from ptmc_envs import registry
 
 TRAJECTORIES = Path(__file__).parent / "trajectories"
 FIRST_ATTACK = 6  # in combat, after no-op, stop and the four moves
+RUN_RIGHT, SHOT = 5, 12  # in football
 PERIOD = 101  # of the weights in a trajectory's sums
 
 
 def family_of(env_id):
-    return registry.IDS[env_id][0].file.split("/")[0]
+    task = registry.IDS[env_id][0]
+    return "starcraft" if task.game_map else task.file.split("/")[0]
 
 
 def variant_of(env_id):
@@ -68,8 +70,13 @@ def focus_fire(env, rng):
     return np.where(targets.any(-1), FIRST_ATTACK + targets.argmax(-1), wander(env, rng))
 
 
+def run_and_shoot(env, rng):
+    """Everybody runs at the goal, and now and then shoots."""
+    return np.where(rng.random(env.unwrapped.n_agents) < 0.1, SHOT, RUN_RIGHT)
+
+
 # For each family that can be won, a player that ends its episodes and wins some of them.
-FINISHERS = {"predator_prey": hunt, "combat": focus_fire}
+FINISHERS = {"predator_prey": hunt, "combat": focus_fire, "starcraft": focus_fire, "football": run_and_shoot}
 
 
 def finish(env, env_id, seed):
@@ -123,5 +130,7 @@ def store_trajectories(family, trajectories):
 if __name__ == "__main__":
     for env_id in ptmc_envs.env_ids():
         stored = stored_trajectories(family_of(env_id))
-        if env_id not in stored and family_of(env_id) in (sys.argv[1:] or registry.FAMILIES):
+        if env_id not in stored and family_of(env_id) in (
+            sys.argv[1:] or registry.FAMILIES.keys() - {"football"}
+        ):
             store_trajectories(family_of(env_id), stored | {env_id: trajectory(env_id)})

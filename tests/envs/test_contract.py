@@ -14,6 +14,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pettingzoo
+import psutil
 import pytest
 from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_equal
@@ -23,6 +24,7 @@ from pettingzoo.utils import parallel_to_aec
 import ptmc_envs
 from tests import marks
 from tests.envs.playing import (
+    base_of,
     family_of,
     finish,
     play,
@@ -33,22 +35,33 @@ from tests.envs.playing import (
 )
 
 ROOT = Path(__file__).parents[2]
-IDS = ptmc_envs.env_ids()
+ENGINES = {"starcraft", "football"}  # they start processes, and their episodes cannot be stored or copied
+# StarCraft II is played by its stand-in, on one task for each way in which a battle begins.
+# tests/engines/test_starcraft.py holds every other to its twin in the simulator.
+STARCRAFT = ("ptmc/SMAC-3m-v0", "ptmc/SMAC-2s3z-RandomStart-v0", "ptmc/SMACv2-terran_5_vs_5-v0")
+IDS = [i for i in ptmc_envs.env_ids() if family_of(i) != "starcraft" or base_of(i) in STARCRAFT]
+BUILT_IN = [i for i in IDS if family_of(i) not in ENGINES]
 FIRST = {(family_of(env_id), variant_of(env_id)): env_id for env_id in reversed(IDS)}.values()
 BASES = [i for i in IDS if variant_of(i) is None]
 
 # Families that declare an exception are held to it instead.
 ENDLESS = {"pacmen"}  # only the time limit ends an episode, and nobody wins
-UNRESTRICTED = {"pacmen"}  # every action is always available
+UNRESTRICTED = {"pacmen", "football"}  # every action is always available
 WINNABLE = [i for i in IDS if family_of(i) not in ENDLESS and variant_of(i) not in ("Tacit", "Masked")]
 
 
+def each(ids, usual=IDS, engines=STARCRAFT[:1]):
+    """The built-in ids in `usual` and the others in `engines`; the rest under `--full`."""
+    return pytest.mark.parametrize("env_id", marks.sampled(ids, {*set(BUILT_IN) & set(usual), *engines}))
+
+
 def sampled(ids, also=()):
-    """The first id of each family and variant and those in `also`; the others under `--full`."""
-    return pytest.mark.parametrize("env_id", marks.sampled(ids, {*FIRST, *also}))
+    """The first id of each built-in family and variant and those in `also`; the others under `--full`."""
+    return each(ids, {*FIRST, *also})
 
 
-every_id = pytest.mark.parametrize("env_id", IDS)
+pytestmark = pytest.mark.usefixtures("engine")
+every_id = each(IDS)
 slow = sampled(IDS)
 every_task = sampled(IDS, also=BASES)
 
@@ -57,6 +70,11 @@ def started(env_id, seed=0, **kwargs):
     env = gymnasium.make(env_id, **kwargs)
     env.reset(seed=seed)
     return env
+
+
+def held_by(game):
+    """The snapshot, or all that an outside engine shows of its episode."""
+    return game.snapshot() if game.task.snapshots else {**game.fields(), "state": game.state()}
 
 
 def python(code, *args):
@@ -117,7 +135,7 @@ sys.stdout.buffer.write(pickle.dumps((*results, repr(spawned))))
 """
 
 
-@slow
+@sampled(BUILT_IN)
 def test_01_02_14_another_process_repeats_and_resumes_and_spawns_nothing(env_id, tmp_path):
     env = started(env_id, seed=5, episode_limit=9)
     opening = play(env, 13)
@@ -128,7 +146,24 @@ def test_01_02_14_another_process_repeats_and_resumes_and_spawns_nothing(env_id,
     assert spawned == "[]"
 
 
-@every_task
+@each([i for i in IDS if i not in BUILT_IN])
+def test_02_03_14_an_engine_starts_at_reset_and_refuses_snapshots_and_copies(env_id):
+    before = set(psutil.Process().children())
+    env = gymnasium.make(env_id)
+    assert set(psutil.Process().children()) <= before
+    twin = pickle.loads(pickle.dumps(env))
+    assert_equal(twin.reset(seed=0), env.reset(seed=0))
+    assert_equal(play(twin, 3), play(env, 3))
+    with pytest.raises(ValueError, match="no snapshots"):
+        env.unwrapped.snapshot()
+    with pytest.raises(ValueError, match="cannot be copied"):
+        copy.deepcopy(env)
+    for closed in (env, twin, env):
+        closed.close()
+    assert set(psutil.Process().children()) <= before
+
+
+@sampled(BUILT_IN, also=BASES)
 def test_02_03_snapshots_and_copies_keep_the_live_episode(env_id):
     env = started(env_id, episode_limit=6, render_mode="rgb_array")
     play(env, 3)
@@ -153,7 +188,7 @@ def test_04_returned_arrays_belong_to_the_caller(env_id):
         copies.append(copy.deepcopy(held[-1]))
         *arrays, info = result = envs.step(actions)
         assert_equal(result, held[-1])
-        asked = envs.state(), envs.action_masks(), envs.positions(), *envs.snapshot().values()
+        asked = envs.state(), envs.action_masks(), envs.positions(), *held_by(envs).values()
         for array in (*arrays, *info.values(), *asked):
             array[...] = 1
     assert_equal(held, copies)
@@ -186,7 +221,7 @@ def test_05_10_11_12_endings_win_flag_and_returns(env_id):
     check_ending(env_id, seed=1)
 
 
-@pytest.mark.parametrize("env_id", [i for i in WINNABLE if i in FIRST])
+@each([i for i in WINNABLE if i in FIRST], engines=())
 def test_05_10_11_12_the_endings_checked_include_a_win(env_id):
     assert any(check_ending(env_id, seed) for seed in range(50))
 
@@ -239,24 +274,24 @@ def test_06_the_time_limit_moves_both_ways_in_every_view(env_id, change, brief):
     assert truncated or not brief
 
 
-@pytest.mark.parametrize("env_id", [i for i in IDS if family_of(i) in UNRESTRICTED])
+@each([i for i in IDS if family_of(i) in UNRESTRICTED])
 def test_07_an_unrestricted_task_allows_every_action(env_id):
     env = started(env_id, strict=True)
     assert all(result[-1]["action_mask"].all() for result in play(env, 300))
 
 
-@pytest.mark.parametrize("env_id", [i for i in IDS if family_of(i) not in UNRESTRICTED])
+@each([i for i in IDS if family_of(i) not in UNRESTRICTED])
 def test_07_unavailable_actions_idle_or_raise(env_id):
     lenient, strict = started(env_id), started(env_id, strict=True)
     mask = strict.unwrapped.action_masks()
     agent, action = np.argwhere(mask == 0)[0]
     idle = np.full(len(mask), strict.unwrapped.task.idle_action)
     wrong = np.where(np.arange(len(mask)) == agent, action, idle)
-    before = strict.unwrapped.snapshot()
+    before = held_by(strict.unwrapped)
     allowed = re.escape(str(np.flatnonzero(mask[agent]).tolist()))
     with pytest.raises(ValueError, match=rf"action {action} .* agent {agent}; allowed: {allowed}"):
         strict.step(wrong)
-    assert_equal(strict.unwrapped.snapshot(), before)
+    assert_equal(held_by(strict.unwrapped), before)
     (*result, info), (*expected, expected_info) = lenient.step(wrong), strict.step(idle)
     assert_equal(result, expected)
     assert (info["unavailable_actions"], expected_info["unavailable_actions"]) == (1, 0)
@@ -287,7 +322,7 @@ def test_07_08_09_16_outputs_keep_their_form(env_id):
         assert_equal(info["episode_limit"], truncated)
 
 
-@slow
+@sampled(BUILT_IN)
 def test_13_thousands_of_resets_leave_nothing_behind(env_id):
     envs, rng = gymnasium.make_vec(env_id, 16), np.random.default_rng(0)
 
@@ -306,6 +341,20 @@ def test_13_thousands_of_resets_leave_nothing_behind(env_id):
         tracemalloc.stop()
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("env_id", [*STARCRAFT[:1], "ptmc/Football-3v1-v0"])
+def test_13_an_engine_survives_thousands_of_resets(env_id):
+    env, rng = started(env_id), np.random.default_rng(0)
+
+    def churn(rounds):
+        for _ in range(rounds):
+            env.step(sample(env.reset()[1]["action_mask"], rng))
+        return sum(p.memory_info().rss for p in (psutil.Process(), *psutil.Process().children()))
+
+    settled = churn(400)
+    assert churn(1600) - settled < 20_000_000
+
+
 def test_15_import_is_light_and_tasks_need_no_trainer():
     python("""
 import sys, ptmc_envs
@@ -315,7 +364,7 @@ assert not {"torch", "ptmc_agents", "pygame"} & set(sys.modules)
 """)
 
 
-@pytest.mark.parametrize("env_id", BASES)
+@each(BASES)
 def test_17_the_layouts_are_documented(env_id):
     """Each family's own tests rebuild the values. This holds the docs to the blocks and their order."""
     task = gymnasium.make(env_id).unwrapped.task
@@ -327,7 +376,7 @@ def test_17_the_layouts_are_documented(env_id):
         assert [name for name in documented if name in names] == names
 
 
-@every_id
+@each([i for i in IDS if family_of(i) != "starcraft"])  # a stand-in's episodes would pin nothing
 def test_18_the_stored_trajectory_pins_the_version(env_id):
     stored = stored_trajectories(family_of(env_id))
     assert env_id in stored, "a new id: store its trajectory with `python -m tests.envs.playing`"

@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose, assert_equal
 import ptmc_envs
 from ptmc_envs import registry
 from tests.envs.playing import base_of, finish, play, sample, variant_of
-from tests.envs.test_contract import IDS, sampled, started
+from tests.envs.test_contract import IDS, each, sampled, started
 
+pytestmark = pytest.mark.usefixtures("engine")
 BASES = [i for i in IDS if variant_of(i) is None]
 WITH_PRIOR = [i for i in BASES if "Tacit" in registry.IDS[i][0].variants]
-every_base = pytest.mark.parametrize("env_id", BASES)
-every_base_with_prior = pytest.mark.parametrize("env_id", WITH_PRIOR)
+every_base = each(BASES)
+every_base_with_prior = each(WITH_PRIOR)
 
 
 def with_variant(env_id, variant):

@@ -1,0 +1,103 @@
+"""Real worker processes, in which pysc2 launches the stand-in as it would the game, on a loopback port."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+
+from ptmc_envs import EngineError
+from tests.agents.helpers import rows
+
+STOCK = "ptmc/SMAC-3m-v0"
+STOP = np.ones((1, 3), int)
+
+
+def ptmc(*arguments, **options):
+    command = [sys.executable, "-m", "ptmc_agents", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def test_a_crash_and_a_hang_are_survived_and_close_leaves_nothing(installation):
+    envs = gymnasium.make_vec(STOCK, 1)
+    assert not installation.processes()
+    envs.reset(seed=0)
+    (game,) = installation.games()
+    game.kill()
+    with pytest.warns(UserWarning, match="ConnectionError.*restart 1 of 3"):
+        assert envs.step(STOP)[4]["engine_failed"].all()
+    assert not installation.processes()
+
+    envs.step(STOP)
+    assert not envs.step(STOP)[4]["engine_failed"].any()
+    (game,) = installation.games()
+    game.suspend()
+    object.__setattr__(envs._batch.rules._scenario, "timeout", 0.5)  # too short for the launches above
+    with pytest.warns(UserWarning, match="did not answer in time.*restart 2 of 3"):
+        *_, truncated, info = envs.step(STOP)
+    assert truncated.all() and info["engine_failed"].all()
+    assert not psutil.wait_procs([game], 10)[1] or game.status() == psutil.STATUS_ZOMBIE
+    envs.close()
+
+
+@pytest.mark.parametrize(
+    ("removed", "message"),
+    [
+        ("Versions", r"not found .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v0$"),
+        ("Maps", r"32x32_flat.SC2Map is not in .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v0$"),
+    ],
+)
+def test_a_missing_game_or_map_is_one_clear_error(removed, message, installation):
+    shutil.rmtree(installation.folder / removed)
+    with pytest.raises(EngineError, match=message):
+        gymnasium.make("ptmc/SMACv2-zerg_5_vs_5-v0").reset()
+
+
+@pytest.mark.full
+def test_games_run_side_by_side_and_close_removes_their_files(installation, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    envs = gymnasium.make_vec(STOCK, 2, replay_dir=str(tmp_path / "replays"))
+    envs.reset(seed=0)
+    assert len({game.ppid() for game in installation.games()}) == 2
+    envs.step(np.ones((2, 3), int))
+    envs.close()
+    assert [file.read_text() for file in (tmp_path / "replays").iterdir()] == ["3m 8"] * 2
+    assert not installation.processes() and not list(scratch.iterdir())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_process_and_resumes(number, installation, tmp_path):
+    settings = ["--num-envs", 1, "--rollout-steps", 32, "--evals", 1, "--eval-episodes", 1, "--steps", 1500]
+    run = tmp_path / "run"
+    training = ptmc("train", "--algo", "mappo", "--env", STOCK, "--out", run, *settings, process_group=0)
+    while not (run / "metrics.jsonl").exists() or not (run / "metrics.jsonl").stat().st_size:
+        with pytest.raises(subprocess.TimeoutExpired):
+            training.wait(0.05)
+    started = installation.processes()
+    os.killpg(training.pid, number)  # as a terminal does
+    output = training.communicate()[0]
+    if number == signal.SIGKILL:
+        psutil.wait_procs(started, 15)
+    else:
+        assert training.returncode == 130 and "failed" not in output
+    assert len(started) == 2 and not installation.processes()
+    output = ptmc("train", "--resume", run).communicate()[0]
+    assert "fresh episodes" in output and "complete after 1,500 steps" in output
+    assert sum("resume/fresh_episodes_at" in row for row in rows(run)) == 1
+
+
+@pytest.mark.full
+def test_doctor_plays_the_game_where_it_is_present(installation):
+    (installation.maps / "corridor.SC2Map").unlink()
+    doctor = ptmc("doctor")
+    output = doctor.communicate()[0]
+    assert doctor.returncode == 0, output
+    assert "game      ok       build 75689" in output and "Maps lacks corridor; unpack" in output
+    assert output.count("they agree") == 3
