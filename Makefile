@@ -45,11 +45,12 @@ test-ecosystem: $(READY) $(patsubst %,.venv-%/.ready,torchrl benchmarl rllib epy
 	.venv-benchmarl/bin/pytest tests/ecosystem/test_torchrl.py
 	.venv-benchmarl/bin/pytest tests/ecosystem/test_benchmarl.py
 	.venv-rllib/bin/pytest tests/ecosystem/test_rllib.py
+	.venv-rllib/bin/pytest tests/studies/test_ray.py
 	.venv-rllib/bin/pytest tests/envs tests/ecosystem/test_pettingzoo.py tests/ecosystem/test_smac.py
 	.venv-epymarl/bin/pytest tests/ecosystem/test_epymarl.py
 
 WITH_torchrl := -e ".[torchrl,dev]" torchrl==0.15.0 gymnasium==1.4.0
-WITH_rllib := -e ".[rllib,dev]" ray==2.61.0 gymnasium==1.2.2
+WITH_rllib := -e ".[agents,rllib,dev]" ray==2.61.0 gymnasium==1.2.2
 WITH_epymarl := -e ".[epymarl,dev]" sacred==0.8.7 gymnasium==1.4.0
 # BenchMARL also asks for torchvision and av, which must match torch's build and which only its videos need.
 WITH_benchmarl := -e ".[torchrl,dev]" torchrl==0.11.1 gymnasium==1.4.0 hydra-core tqdm
