@@ -63,6 +63,16 @@ ALONE_benchmarl := benchmarl==1.5.2
 	$(if $(ALONE_$*),$(@D)/bin/pip install --quiet --no-compile --no-deps $(ALONE_$*))
 	touch $@
 
+# The benchmark needs an idle machine. ARGS="--help" lists its options.
+.PHONY: bench
+bench: $(READY) .venv-benchmarl/.ready .venv-smax/.peer
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+.venv-smax/.peer:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile jaxmarl==0.2.0 jax==0.10.2 flax==0.12.8
+	touch $@
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
