@@ -106,7 +106,7 @@ def test_it_plays_as_gfootballs_own_environment_under_the_rules_of_cds(env_id, l
             assert_allclose(info["state"], np.concatenate([part.ravel() for part in (*team, *rest)]))
             actions = rng.integers(19, size=n)
             seen, goals, ended, _ = theirs.step(actions.tolist())
-            ended = ended or min(seen["ball"][0], *seen["left_team"][1:, 0]) < 0
+            ended = ended or bool(min(seen["ball"][0], *seen["left_team"][1:, 0]) < 0)
             _, reward, terminated, truncated, info = env.step(actions)
             assert (terminated, truncated) == (ended, step == 150 and not ended)
             assert (reward, info["battle_won"]) == (100 if goals > 0 else -(ended or step == 150), goals > 0)
