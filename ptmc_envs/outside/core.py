@@ -32,7 +32,7 @@ def outside_core(source: Source, num_envs: int, render_mode: str | None, keyword
     """The core for what the user gave: a PettingZoo environment, or one of smac or smacv2."""
     given = source.given
     batch = getattr(getattr(given, "unwrapped", None), "_batch", None)
-    if batch and hasattr(batch.rules, "frozen"):  # the result of `wrap_smac`
+    if batch and hasattr(batch.rules, "copy"):  # the result of `wrap_smac`
         if batch.variants or batch.core is not batch.rules:
             raise InputError(
                 "copies of a wrap_smac environment lose its variant and prior; pass them as keywords"

@@ -77,7 +77,10 @@ class Upstream(Core):
         names = [f.name for f in dataclasses.fields(Patience)]
         patience = schema.build(Patience, {name: keywords.pop(name) for name in names if name in keywords})
         self._own = given.env if isinstance(given, InPlace) else None
-        make = self._recipe(given, keywords)
+        self.copy = _copier(given, keywords)
+        make = self.copy if self._own is None else lambda: given.env
+        if make is None:
+            raise InputError("a batch needs copies of this environment; pass one that has never been reset")
         env = upstream_game.innermost(probe := make())
         sizes, twin = probe.get_env_info(), upstream_layout.twin_of(env)
         obs, state, actions = upstream_layout.describe(env, sizes)
@@ -114,27 +117,6 @@ class Upstream(Core):
         self._mask = np.zeros((num_envs, n, len(actions)), np.int8)
         self._hostile = np.zeros(self._mask.shape, bool)
 
-    def _recipe(self, given: Any, keywords: dict[str, Any]) -> Callable[[], Any]:
-        self.frozen: bytes | None = None
-        if isinstance(given, str):
-            package, name = given.split(":")
-            return functools.partial(
-                upstream_game.make_named, package, standard_keywords(package, name) | keywords
-            )
-        if keywords:
-            raise InputError(
-                f"an object takes no keywords, as {list(keywords)}; give them to its constructor"
-            )
-        if isinstance(given, InPlace):
-            if not upstream_game.has_interface(given.env):
-                raise InputError(f"expected an environment of smac or smacv2, not {type(given.env).__name__}")
-            self.frozen = upstream_game.freeze(given.env)
-            return lambda: given.env
-        frozen = given.frozen if isinstance(given, Upstream) else upstream_game.freeze(given)
-        if frozen is None:
-            raise InputError("a batch needs copies of this environment; pass one that has never been reset")
-        return functools.partial(upstream_game.thaw, frozen)
-
     def set_episode_limit(self, limit: int) -> None:
         self._limit = limit
 
@@ -152,9 +134,8 @@ class Upstream(Core):
             records.begin(self._battles[b], reading.units, self._roster)
             self._take(b, reading)
             self._hostile[b, :, self._first_target :] = True
-            self._hostile[
-                b, [i for i, u in enumerate(reading.units[: self.task.n_agents]) if u.name == "medivac"]
-            ] = False
+            for i, unit in enumerate(reading.units[: self.task.n_agents]):
+                self._hostile[b, i] &= unit.name != "medivac"
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         outcome = Outcome(np.zeros(len(active)), np.zeros(len(active), bool), np.zeros(len(active), bool))
@@ -210,6 +191,23 @@ class Upstream(Core):
         if self._own is not None and not self._pool.playing:
             self._own.close()
         self._pool.close()
+
+
+def _copier(given: Any, keywords: dict[str, Any]) -> Callable[[], Any] | None:
+    """What makes a new environment like `given`, in any process. None if it holds a running game."""
+    if isinstance(given, str):
+        package, name = given.split(":")
+        keywords = standard_keywords(package, name) | keywords
+        return functools.partial(upstream_game.make_named, package, keywords)
+    if keywords:
+        raise InputError(f"an object takes no keywords, as {list(keywords)}; give them to its constructor")
+    if isinstance(given, Upstream):
+        return given.copy
+    env = given.env if isinstance(given, InPlace) else given
+    if not upstream_game.has_interface(env):
+        raise InputError(f"expected an environment of smac or smacv2, not {type(env).__name__}")
+    frozen = upstream_game.freeze(env)
+    return None if frozen is None else functools.partial(upstream_game.thaw, frozen)
 
 
 def _simulated(env: Any) -> str:
