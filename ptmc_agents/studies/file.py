@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -124,7 +125,7 @@ def _expand(place: str, own: dict[str, Any], top: dict[str, Any], room: int) -> 
             raise InputError(f"missing key '{key}'")
     algo = schema.check("algo", keys["algo"], str)
     label = " ".join(schema.check("label", own.get("label", algo), str).split())
-    if "label" in own and not (0 < len(label) <= MAX_LABEL and label.isprintable()):
+    if "label" in own and (not 0 < len(label) <= MAX_LABEL or "Cc" in map(unicodedata.category, label)):
         raise InputError(f"'label' must be 1 to {MAX_LABEL} printable characters, not {label!r}")
     if math.prod(map(len, (keys["envs"], keys["seeds"], *choices.values()))) > room:
         raise InputError(f"the study is over the limit of {MAX_RUNS:,} runs; split it")

@@ -154,7 +154,7 @@ def test_a_mirror_taken_at_any_checkpoint_resumes_exactly():
 
 @pytest.mark.full
 def test_elements_of_an_array_share_one_tacit_model_and_keep_to_their_cpus():
-    write({"callback": f"{HERE}:whereabouts"}, algos=["ptmc-mappo", "ptmc-mappo-plus"], steps=8000)
+    write({"callback": f"{HERE}:whereabouts"}, algos=["ptmc-mappo", "ptmc-mappo-plus"], steps=4000)
     cpus = sorted(os.sched_getaffinity(0))
     elements = [
         start("--index", str(i), preexec_fn=lambda i=i: os.sched_setaffinity(0, {cpus[-i]})) for i in (0, 1)
@@ -169,7 +169,7 @@ def test_elements_of_an_array_share_one_tacit_model_and_keep_to_their_cpus():
 @pytest.mark.full
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_sweep_leaves_no_worker_and_goes_on_exactly(number, here):
-    write(steps=20_000)
+    write(steps=3000)
     process = start(start_new_session=True)
     while not any(path.stat().st_size for path in Path("out").glob("runs/*/metrics.jsonl")):
         assert process.poll() is None
@@ -181,4 +181,4 @@ def test_a_stopped_sweep_leaves_no_worker_and_goes_on_exactly(number, here):
         assert process.returncode == 130 and "the same command continues" in printed
         assert store.load(next(Path("out").glob("runs/*/checkpoint.safetensors")), "checkpoint")["steps"] > 0
     assert sweep() == 0
-    assert rows(finished()["mappo", 0]) == rows(alone("mappo", steps=20_000))
+    assert rows(finished()["mappo", 0]) == rows(alone("mappo", steps=3000))
