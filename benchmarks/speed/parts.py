@@ -16,7 +16,7 @@ MAPS = {
 }
 BATCH, SMAX_BATCHES, THREADED_BATCH = 256, (16, 64, 256), 1024  # the last is for each thread
 TRAINING_STEPS, TRAINING_ROUNDS = 20_480, 3
-SEEDS = (5, 6, 7, 8, 9)
+SEEDS = (5, 6, 7)
 Rows = Iterator[dict]
 
 
