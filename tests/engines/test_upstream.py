@@ -128,9 +128,10 @@ def test_unusual_flags_get_a_coarse_layout_that_still_hides_the_enemies(upstream
     assert not info["opponent_actions"][:, :18].any() and info["opponent_actions"][:, 18:].all()
 
 
+@pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 def test_the_agents_train_on_copies_of_a_wrapped_environment(upstream, games, tmp_path):
-    model = ptmc_agents.pretrain("ptmc-qmix", "ptmc/SMACv2Sim-zerg_5_vs_5-v0", out=tmp_path / "t", steps=20)
     env = ptmc_envs.wrap_smac(upstream("smacv2:zerg_5_vs_5"))
+    model = ptmc_agents.pretrain("ptmc-qmix", "ptmc/SMACv2Sim-zerg_5_vs_5-v0", out=tmp_path / "t", steps=20)
     env.reset()
     settings = {"num_envs": 2, "evals": 1, "eval_episodes": 2, "env_args": {"episode_limit": 5}}
     ptmc_agents.train("ptmc-qmix", env, out=tmp_path / "run", steps=60, tacit=model, **settings)
