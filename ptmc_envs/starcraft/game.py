@@ -39,7 +39,8 @@ RELOAD_LOOP = 2**18  # the game fails at 2**19 loops, so the map is loaded again
 
 class Game:
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._loaded, self._sound = setup, False, True
+        self._setup, self._sound = setup, True
+        self._loaded = self._commanding = False
         try:
             self._config = install.find_game(setup.version or None)
             self._map = install.read_map(self._config, setup.map)

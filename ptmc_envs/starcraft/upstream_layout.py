@@ -74,5 +74,5 @@ def _state_rows(env: Any, sizes: dict[str, int]) -> list[Block]:
 
 def _unbounded(blocks: Iterable[Block]) -> Layout:
     """Upstream promises no bounds."""
-    free = {"low": -math.inf, "high": math.inf}
+    free: dict[str, Any] = {"low": -math.inf, "high": math.inf}
     return Layout(b if b.binary else dataclasses.replace(b, **free) for b in blocks if b.size)
