@@ -49,7 +49,6 @@ class Combat(Core):
         self._hunt = s.enemy_behaviour == "hunt"
         self._goal = np.array([] if self._hunt else s.enemy_goal, np.float64)
         self._sides = {"allies": slice(0, n), "enemies": slice(n, size)}
-        self._near = np.zeros((size, size + 1), np.int16)
         self._opponents = True
 
         self._battles = np.zeros((num_envs, size), UNIT)
@@ -77,7 +76,7 @@ class Combat(Core):
         self._last_actions[where] = -1
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        setting = self._roster.kinds, *self._terrain, self._hunt, self._near
+        setting = self._roster.kinds, *self._terrain, self._hunt
         rules.step(self._battles, self._streams, actions, active, *setting)
         np.copyto(self._last_actions, actions, where=active[:, None])
         return self._referee.judge(self._battles, active & self._opponents)

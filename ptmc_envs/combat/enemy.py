@@ -4,7 +4,8 @@ import numpy as np
 
 from ptmc_envs.combat.terrain import has_room
 from ptmc_envs.combat.weapons import can_target
-from ptmc_envs.combat.world import HEAL, NOBODY, Record, inlined, kernel, squared_distance, within
+from ptmc_envs.combat.world import HEAL, NOBODY, Record, squared_distance, within
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.rng import below
 
 SCAN_LOOPS = 8  # between two looks for a target

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ptmc_envs.combat.terrain import INLAND, WALL, Terrain, cell_at, off_walls, waypoint
-from ptmc_envs.combat.world import AIR, LOOPS_A_STEP, NOBODY, Record, inlined, kernel, squared_distance
+from ptmc_envs.combat.world import AIR, LOOPS_A_STEP, NOBODY, Record, squared_distance
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.rng import below, uniform
 
 FRIEND_CONTACT = 11 / 12  # of the sum of the radii: recorded marines stand 0.6875 apart, not 0.75

@@ -10,19 +10,9 @@ from ptmc_envs.combat.roster import Roster
 from ptmc_envs.combat.scenario import Scenario
 from ptmc_envs.combat.terrain import WALL, cell_at
 from ptmc_envs.combat.weapons import MAX_JITTER
-from ptmc_envs.combat.world import (
-    FIRST_TARGET,
-    HEADINGS,
-    HEAL,
-    NO_OP,
-    NORTH,
-    STOP,
-    Record,
-    inlined,
-    kernel,
-    squared_distance,
-)
+from ptmc_envs.combat.world import FIRST_TARGET, HEADINGS, HEAL, NO_OP, NORTH, STOP, Record, squared_distance
 from ptmc_envs.core import Info
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.spec import Block, Layout
 
 PLAYABLE_SHARE = 28 / 32  # the state divides by the playable width, which is 28 of the stock maps' 32 cells

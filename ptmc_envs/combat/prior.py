@@ -4,7 +4,7 @@ import numpy as np
 
 from ptmc_envs.combat.scenario import Scenario
 from ptmc_envs.combat.terrain import ground_points
-from ptmc_envs.combat.world import inlined, kernel
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.tacit.approach import ApproachPrior, Goals, leads
 from ptmc_envs.tacit.prior import Fields
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from ptmc_envs.combat.roster import Roster
 from ptmc_envs.combat.scenario import Scenario
-from ptmc_envs.combat.world import HEAL, kernel
+from ptmc_envs.combat.world import HEAL
 from ptmc_envs.core import Outcome
+from ptmc_envs.kernels import kernel
 
 FULL_RETURN = 20.0
 LOWEST, SMAC, SMACV2 = 0, 1, 2

@@ -6,18 +6,8 @@ from numba import njit
 from ptmc_envs import threads
 from ptmc_envs.combat import enemy, movement, weapons
 from ptmc_envs.combat.terrain import Terrain
-from ptmc_envs.combat.world import (
-    BLAST,
-    FIRST_TARGET,
-    HEADINGS,
-    HEAL,
-    LOOPS_A_STEP,
-    NOBODY,
-    NORTH,
-    inlined,
-    kernel,
-    within,
-)
+from ptmc_envs.combat.world import BLAST, FIRST_TARGET, HEADINGS, HEAL, LOOPS_A_STEP, NOBODY, NORTH, within
+from ptmc_envs.kernels import inlined, kernel
 
 MOVE_DISTANCE = 2.0
 ARRIVED = 0.01
@@ -144,23 +134,31 @@ def _loop(
         _bury(units, kinds)
 
 
-def step(
-    battles: np.ndarray,
-    streams: np.ndarray,
-    actions: np.ndarray,
-    active: np.ndarray,
+@kernel
+def _step_one(
+    units: np.ndarray,
     kinds: np.ndarray,
-    cells: np.ndarray,
-    via: np.ndarray,
-    hunt: bool,
+    terrain: Terrain,
+    stream: np.ndarray,
     near: np.ndarray,
+    actions: np.ndarray,
+    hunt: bool,
 ) -> None:
-    _steps(battles, streams, actions, active, kinds, cells, via, hunt)
+    allies, top_speed = len(actions), 0.0
+    for k in range(len(kinds)):
+        top_speed = max(top_speed, kinds[k].speed)
+    for i in range(len(units)):
+        units[i].fired_at = NOBODY
+        if i < allies and units[i].alive:
+            _order(units, kinds, i, allies, actions[i])
+    movement.list_neighbours(units, top_speed, near)
+    for _ in range(LOOPS_A_STEP):
+        _loop(units, kinds, terrain, stream, near, allies, hunt)
 
 
 @threads.split("battles streams actions active")
 @njit(cache=True, nogil=True)
-def _steps(
+def step(
     battles: np.ndarray,
     streams: np.ndarray,
     actions: np.ndarray,
@@ -171,34 +169,7 @@ def _steps(
     hunt: bool,
 ) -> None:
     """One step of each active battle of `battles` [B, U]."""
-    near = np.zeros((battles.shape[1], battles.shape[1] + 1), np.int16)
-    _step(battles, streams, actions, active, kinds, cells, via, hunt, near)
-
-
-@kernel
-def _step(
-    battles: np.ndarray,
-    streams: np.ndarray,
-    actions: np.ndarray,
-    active: np.ndarray,
-    kinds: np.ndarray,
-    cells: np.ndarray,
-    via: np.ndarray,
-    hunt: bool,
-    near: np.ndarray,
-) -> None:
-    """One step of each active battle of `battles` [B, U]. `near` [U, U + 1] is scratch space."""
-    terrain, allies, top_speed = Terrain(cells, via), actions.shape[1], 0.0
-    for k in range(len(kinds)):
-        top_speed = max(top_speed, kinds[k].speed)
+    terrain, near = Terrain(cells, via), np.zeros((battles.shape[1], battles.shape[1] + 1), np.int16)
     for b in range(len(battles)):
-        if not active[b]:
-            continue
-        units = battles[b]
-        for i in range(len(units)):
-            units[i].fired_at = NOBODY
-            if i < allies and units[i].alive:
-                _order(units, kinds, i, allies, actions[b, i])
-        movement.list_neighbours(units, top_speed, near)
-        for _ in range(LOOPS_A_STEP):
-            _loop(units, kinds, terrain, streams[b], near, allies, hunt)
+        if active[b]:
+            _step_one(battles[b], kinds, terrain, streams[b], near, actions[b], hunt)

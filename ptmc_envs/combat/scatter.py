@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptmc_envs.combat.terrain import MAX_WALL_GAP, has_room
-from ptmc_envs.combat.world import inlined, kernel
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.rng import below, new_stream, uniform
 
 ARRANGEMENTS = 128

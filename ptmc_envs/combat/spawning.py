@@ -4,7 +4,8 @@ import numpy as np
 
 from ptmc_envs.combat.movement import FRIEND_CONTACT, TOLERANCE, contact
 from ptmc_envs.combat.terrain import MAX_WALL_GAP, has_room
-from ptmc_envs.combat.world import BLAST, HEAL, Record, enlist, inlined, kernel, squared_distance
+from ptmc_envs.combat.world import BLAST, HEAL, Record, enlist, squared_distance
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.rng import below, uniform
 
 MAX_REDRAWS = 100

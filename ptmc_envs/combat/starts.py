@@ -8,7 +8,8 @@ from ptmc_envs.combat.scatter import Spacing, find_arrangements, scatter
 from ptmc_envs.combat.scenario import Scenario
 from ptmc_envs.combat.spawning import LATTICE, settle
 from ptmc_envs.combat.terrain import ground_points, require_ground
-from ptmc_envs.combat.world import UNIT, enlist, kernel
+from ptmc_envs.combat.world import UNIT, enlist
+from ptmc_envs.kernels import kernel
 from ptmc_envs.rng import uniform
 from ptmc_envs.schema import InputError
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from ptmc_envs import schema
-from ptmc_envs.combat.world import inlined, kernel
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.scenario import MAPS
 from ptmc_envs.schema import InputError
 

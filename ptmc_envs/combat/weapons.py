@@ -11,11 +11,10 @@ from ptmc_envs.combat.world import (
     LOOPS_A_SECOND,
     NOBODY,
     Record,
-    inlined,
-    kernel,
     squared_distance,
     within,
 )
+from ptmc_envs.kernels import inlined, kernel
 from ptmc_envs.rng import uniform
 
 MIN_DAMAGE = 0.5

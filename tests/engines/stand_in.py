@@ -139,9 +139,9 @@ class StandIn:
         while self.pending:
             self.obey(self.pending.pop(0))
         if request.count == world.LOOPS_A_STEP:
-            allies, size = range(self.units["ally"].sum()), len(self.units)
+            allies = range(self.units["ally"].sum())
             actions = np.array([[self.orders.pop(i, world.STOP) for i in allies]], np.int64)
-            setting = self.kinds, *self.sim._terrain, self.flat, np.zeros((size, size + 1), np.int16)
+            setting = self.kinds, *self.sim._terrain, self.flat
             rules.step(self.units[None], self.stream, actions, np.ones(1, bool), *setting)
         self.run_script()
 
