@@ -11,7 +11,7 @@ from ptmc_agents.studies.identity import canonical, split_id
 
 SHAPING = ("variant", "shaping", "scale", "gamma")
 SIMULATED = ("SMACSim", "SMACv2Sim")
-BY_WIN_RATE = (*SIMULATED, "SMAC", "SMACv2", "smacv2", "Football")
+BY_WIN_RATE = (*SIMULATED, "SMAC", "SMACv2", "smac", "smacv2", "Football")
 Methods = dict[str, list[Result]]  # each label's seeds
 
 
