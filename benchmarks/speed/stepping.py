@@ -73,9 +73,9 @@ def pursuit() -> Tick:
 
 
 def simple_tag() -> Tick:
-    from mpe2 import simple_tag_v3
+    from mpe2 import simple_tag_v4
 
-    return _parallel(simple_tag_v3.parallel_env(num_good=5, num_adversaries=10, max_cycles=200))
+    return _parallel(simple_tag_v4.parallel_env(num_good=5, num_adversaries=10, max_cycles=200))
 
 
 def _parallel(env: pettingzoo.ParallelEnv) -> Tick:
