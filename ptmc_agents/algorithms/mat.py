@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.attention import attend
 from ptmc_agents.nets.layers import linear
 from ptmc_agents.settings import Overrides
 from ptmc_agents.trainers import acting
@@ -20,6 +21,8 @@ from ptmc_agents.trainers.on_policy import OnPolicyLearner, PPOSettings
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError
 from ptmc_envs.schema import field
+
+Past = dict[nn.Module, Tensor]  # each attention's keys and values of the agents decoded so far
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,13 @@ class Attention(nn.Module):
         self.query, self.key_value = linear(width, width, 0.5), linear(width, 2 * width, 0.5)
         self.out, self.norm = linear(width, width, 0.1), nn.LayerNorm(width)
 
-    def forward(self, x: Tensor, source: Tensor) -> Tensor:
-        parts = self.query(x), *self.key_value(source).chunk(2, -1)
-        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        # Written out, because on a CPU the fused attention is several times slower for so short a sequence.
-        logits = query @ key.mT * query.shape[-1] ** -0.5
-        if self.causal:
-            logits = logits + logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
-        read = logits.softmax(-1) @ value
-        return self.norm(x + self.out(read.transpose(1, 2).flatten(2)))
+    def forward(self, x: Tensor, source: Tensor, past: Past | None) -> Tensor:
+        query = self.query(x).unflatten(-1, (self.heads, -1))
+        key_value = self.key_value(source).unflatten(-1, (2, self.heads, -1))
+        if past is not None:
+            key_value = past[self] = torch.cat([past[self], key_value], 1) if self in past else key_value
+        first = key_value.shape[1] - (query.shape[1] - 1) * self.causal
+        return self.norm(x + self.out(attend(query, key_value, first).flatten(2)))
 
 
 class Block(nn.Module):
@@ -75,10 +76,10 @@ class Block(nn.Module):
         self.mlp = nn.Sequential(linear(width, width), nn.GELU(), linear(width, width, 0.1))
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, x: Tensor, encoded: Tensor | None = None) -> Tensor:
-        x = self.own(x, x)
+    def forward(self, x: Tensor, encoded: Tensor | None = None, past: Past | None = None) -> Tensor:
+        x = self.own(x, x, past)
         if self.cross is not None:
-            x = self.cross(encoded, x)
+            x = self.cross(encoded, x, past)
         return self.norm(x + self.mlp(x))
 
 
@@ -101,12 +102,14 @@ class Transformer(AgentNet):
         hidden, memories = super().encode(*inputs)
         return self.encoder(hidden.flatten(0, 1)).view_as(hidden), memories
 
-    def decode(self, encoded: Tensor, actions: Tensor) -> Tensor:
-        """Logits [teams, N, A]. Agent i's depend on the `actions` [teams, N] before i only."""
-        preceding = nn.functional.pad(actions[:, :-1] + 1, (1, 0))
-        x = nn.functional.embedding(preceding, self.embed(self.tokens))
+    def decode(self, encoded: Tensor, tokens: Tensor, past: Past | None = None) -> Tensor:
+        """Logits [teams, N, A] from `tokens` [teams, N]: 0 for the first agent, else 1 + the action before.
+
+        With `past`, which it extends, the N agents follow those decoded already.
+        """
+        x = self.embed(self.tokens).index_select(0, tokens.flatten()).view_as(encoded)
         for block in self.decoder:
-            x = block(x, encoded)
+            x = block(x, encoded, past)
         return self.head(self.neck(x))
 
 
@@ -129,11 +132,14 @@ class Mat(OnPolicyLearner):
     @staticmethod
     def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
         assert isinstance(turn.net, Transformer)
-        actions = np.zeros_like(turn.available[..., 0], np.int64)
-        for i in range(actions.shape[1]):
-            so_far = torch.from_numpy(actions[:, : i + 1]).to(turn.hidden.device)
-            turn.scores = acting.finite(turn.net.decode(turn.hidden[:, : i + 1], so_far))
+        turn.scores = np.empty(turn.available.shape, np.float32)
+        actions = np.zeros(turn.available.shape[:2], np.int64)
+        tokens, past = np.zeros_like(actions[:, :1]), Past()
+        for i, encoded in enumerate(turn.hidden.transpose(0, 1).contiguous().unsqueeze(2)):
+            logits = turn.net.decode(encoded, torch.from_numpy(tokens).to(encoded.device), past)
+            turn.scores[:, i] = acting.finite(logits)[:, 0]
             actions[:, i] = acting.sample(turn.scores[:, i], turn.available[:, i], rng)
+            tokens = actions[:, i, None] + 1
         return actions
 
     def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
@@ -142,5 +148,6 @@ class Mat(OnPolicyLearner):
 
     def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded, _ = self.actor.encode(*batch.inputs)
-        logits = self.actor.decode(encoded.flatten(0, 1), batch.actions.flatten(0, 1))
+        tokens = nn.functional.pad(batch.actions[..., :-1] + 1, (1, 0))
+        logits = self.actor.decode(encoded.flatten(0, 1), tokens.flatten(0, 1))
         return logits.unflatten(0, batch.valid.shape), self.critic(encoded).squeeze(-1)

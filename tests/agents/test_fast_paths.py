@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from ptmc_agents import losses
 from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.attention import attend, attend_in_torch
 from ptmc_agents.nets.sparse import skipping_zeros
 from ptmc_agents.settings import NetworkSettings
 from ptmc_agents.trainers.optimiser import Optimiser, clip_gradients
@@ -92,3 +93,16 @@ def test_the_optimiser_takes_pytorchs_steps(method, reference):
         plain.step()
     assert min(norms) < 1.3 < max(norms)
     assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("path", [attend, attend_in_torch])
+@pytest.mark.parametrize(("queries", "first"), [(5, 5), (5, 1), (1, 5), (2, 4)])
+def test_attention_reads_the_keys_that_it_may(path, queries, first):
+    given = torch.randn(3, queries, 2, 9, requires_grad=True), torch.randn(3, 5, 2, 2, 9, requires_grad=True)
+    query, (key, value) = given[0], given[1].unbind(2)
+    hidden = torch.tensor([[k >= first + q for k in range(5)] for q in range(queries)])
+    logits = (torch.einsum("tqhs,tkhs->thqk", query, key) / 3).masked_fill(hidden, -torch.inf)
+    expected = torch.einsum("thqk,tkhs->tqhs", logits.softmax(-1), value)
+    result, weights = path(*given, first), torch.randn(expected.shape)
+    assert_close(result, expected)
+    assert_close(torch.autograd.grad(result, given, weights), torch.autograd.grad(expected, given, weights))
