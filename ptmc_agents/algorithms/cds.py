@@ -112,10 +112,11 @@ class Estimators(nn.Module):
     def forward(
         self, hidden: Tensor, obs: Tensor, actions: Tensor, next_obs: Tensor, agent: Tensor
     ) -> tuple[Tensor, Tensor]:
-        known = torch.cat([hidden, obs, nn.functional.one_hot(actions, self.n_actions)], -1)
+        known = torch.cat([hidden, obs, nn.functional.one_hot(actions, self.n_actions).float()], -1)
         if self.predicts:
-            informed, plain = (model(known, agent).sub_(next_obs) for model in (self.informed, self.plain))
-            return -informed.square().sum(-1), -plain.square().sum(-1)
+            errors = (model(known, agent).sub_(next_obs) for model in (self.informed, self.plain))
+            informed, plain = (torch.linalg.vector_norm(error, dim=-1).square() for error in errors)
+            return -informed, -plain
         informed, plain = self.informed(torch.cat([known, next_obs], -1), agent), self.plain(known, agent)
         return losses.pick(informed.log_softmax(-1), agent), losses.pick(plain.log_softmax(-1), agent)
 

@@ -83,7 +83,7 @@ class DuplexMixer(nn.Module):
     def importance(self, choice: Choice) -> Tensor:
         """lambda, which is positive: [T+1, B, N]."""
         state = choice.state
-        joint = nn.functional.one_hot(choice.actions, choice.q.shape[-1]).flatten(-2)
+        joint = nn.functional.one_hot(choice.actions, choice.q.shape[-1]).flatten(-2).float()
         gates = self.by_agent(state).sigmoid() * self.by_action(torch.cat([state, joint], -1)).sigmoid()
         return ((self.key(state).abs() + 1e-10) * gates).sum(-2)
 

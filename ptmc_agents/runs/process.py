@@ -19,6 +19,9 @@ def torch_options(threads: int, fast_matmul: bool) -> Iterator[None]:
     cpu = get_host_cpu_features()
     pays = "+avx512bf16" in cpu or "+avx512f" not in cpu or torch.cuda.is_available()
     torch.set_float32_matmul_precision("medium" if fast_matmul and pays else "highest")
+    # Once a block of almost 32 MiB has been freed, glibc keeps smaller ones for reuse. Otherwise every
+    # update gives its arrays back to the system, and pays page faults for them again.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     try:
         yield
     finally:
