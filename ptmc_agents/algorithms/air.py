@@ -25,9 +25,12 @@ WIDTH = 64
 @dataclass(frozen=True)
 class AirSettings(QmixSettings):
     agent_id: bool = field(True, "give each agent its index, so that shared weights can take on roles")
-    air_alpha: float = field(0.1, "first alpha; exp(alpha) weights the bonus for untypical actions", -20, 20)
+    air_alpha: float = field(-4.0, "first alpha; exp(alpha) weights the bonus for untypical actions", -20, 20)
 
-    presets: ClassVar[Overrides] = {"pymarl": {"optimiser": "adam"}}
+    presets: ClassVar[Overrides] = {
+        "pymarl": {"optimiser": "adam", "air_alpha": 0.1},
+        "pymarl2": {"air_alpha": 0.1},
+    }
 
 
 def untypical_first(q: Tensor, log_own: Tensor, alpha: Tensor) -> Tensor:

@@ -6,14 +6,14 @@ history, so feed-forward networks work too, and learn from a sample of each batc
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
-from ptmc_agents.algorithms.qplex import TRANSFORMATION_HELP, DuplexMixer, QplexSettings
+from ptmc_agents.algorithms.qplex import DuplexMixer, QplexSettings
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.nets.layers import IdentityMlp, ParallelLinear, mlp
 from ptmc_agents.settings import Overrides
@@ -34,16 +34,19 @@ _TABLE_1 = {  # beta, beta1, beta2, lambda
     "5m_vs_6m": (0.01, 2.0, 1.0, 0.1),
     "football": (0.1, 0.5, 1.0, 0.1),
 }
-_WEIGHTS = {
-    task: dict(zip(("beta", "beta1", "beta2", "l1"), row, strict=True)) for task, row in _TABLE_1.items()
+_NETWORKS: dict[str, Any] = dict(agent_id=False, transformation="attention")
+_AUTHORS = {
+    task: dict(zip(("beta", "beta1", "beta2", "l1"), row, strict=True)) | _NETWORKS
+    for task, row in _TABLE_1.items()
 }
+_AUTHORS["pacmen"]["transformation"] = "none"
+_AUTHORS["football"]["priority"] = 0.6
 
 
 @dataclass(frozen=True)
 class CdsSettings(QplexSettings, QmixSettings):
     mixer: Literal["qplex", "qmix"] = field("qplex", "how the utilities are mixed")
-    transformation: Literal["plain", "attention", "none"] = field("attention", TRANSFORMATION_HELP)
-    beta: float = field(0.01, "weight of the intrinsic reward")
+    beta: float = field(0.001, "weight of the intrinsic reward")
     beta1: float = field(1.0, "weight, within it, of the terms that know the agent's identity")
     beta2: float = field(1.0, "weight, within it, of action diversity")
     l1: float = field(0.1, "weight of the mean absolute output of the agents' own heads")
@@ -52,14 +55,13 @@ class CdsSettings(QplexSettings, QmixSettings):
     model_width: int = field(64, "units in each hidden layer of the estimators", 1, 4096)
 
     by_family: ClassVar[Overrides] = {
-        "combat": {"agent_id": False},
-        "pacmen": _WEIGHTS["pacmen"] | {"agent_id": False, "transformation": "none"},
-        "football": _WEIGHTS["football"] | {"agent_id": False, "priority": 0.6},
+        "combat": _NETWORKS | dict(beta=0.01),
+        "pacmen": dict(beta=0.05, beta2=2.0, l1=0.01),
+        "football": _AUTHORS["football"],
     }
     presets: ClassVar[Overrides] = {
-        **{f"cds-{task}": weights for task, weights in _WEIGHTS.items()},
-        "cds-football": _WEIGHTS["football"] | {"priority": 0.6},
-        **{name: {"agent_id": False, "model_width": 128} for name in ("pymarl", "pymarl2")},
+        **{f"cds-{task}": values for task, values in _AUTHORS.items()},
+        **{name: _NETWORKS | dict(model_width=128) for name in ("pymarl", "pymarl2")},
     }
 
 

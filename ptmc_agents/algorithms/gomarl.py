@@ -6,6 +6,7 @@ Regrouping reads 16 of our batches, in place of 4 of 256 episodes.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.nets.layers import ParallelLinear, linear, mlp
+from ptmc_agents.settings import Overrides
 from ptmc_agents.trainers.learner import Averages
 from ptmc_agents.trainers.q_settings import QSettings
 from ptmc_agents.trainers.replay import Choice, ReplayLearner
@@ -23,6 +25,7 @@ from ptmc_envs.schema import field
 WIDTH = 32
 REGROUP_BATCHES = 16
 LASSO_DECAY, LASSO_DECAY_STEPS = 0.96, 100_000
+_AUTHORS = dict(lasso=0.005, utility_scale=1.0)
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,12 @@ class GomarlSettings(QSettings):
     regroup_share: float = field(
         0.7, "an agent whose weight is below this share of its group's moves on", 0, 1
     )
-    lasso: float = field(0.005, "first weight of the penalty on the active group's mixing weights")
+    lasso: float = field(2e-4, "first weight of the penalty on the active group's mixing weights")
     similarity: float = field(0.005, "weight of the loss that likens embeddings within groups only")
+    utility_scale: float = field(10.0, "factor on the utilities as they enter the mixer", 1e-6)
+
+    by_family: ClassVar[Overrides] = {"predator_prey": dict(lr=2e-3), "combat": _AUTHORS}
+    presets: ClassVar[Overrides] = {"pymarl": _AUTHORS, "pymarl2": _AUTHORS}
 
 
 def regrouped(group: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:
@@ -98,7 +105,8 @@ class GroupMixer(nn.Module):
         assert isinstance(choice.net, GeneratedHeadNet)
         hidden, embedding = choice.hidden.detach(), choice.net.embed(choice.hidden)
         w1 = self.w1(hidden).abs()  # [T+1, B, N, WIDTH]
-        weighted, team = choice.utilities.unsqueeze(-1) * w1, hidden.new_zeros(())
+        weighted = (self.settings.utility_scale * choice.utilities).unsqueeze(-1) * w1
+        team = hidden.new_zeros(())
         for g in range(int(self.group.max()) + 1):
             members = (self.group == g).nonzero().squeeze(1)
             summary = embedding.index_select(-2, members).amax(-2)

@@ -29,8 +29,21 @@ Past = dict[nn.Module, Tensor]  # each attention's keys and values of the agents
 class MatSettings(PPOSettings):
     blocks: int = field(1, "blocks in the encoder and in the decoder", 1, 16)
     heads: int = field(1, "attention heads; must divide width", 1, 64)
+    value_share: float = field(1.0, "share of the value loss's gradient that reaches the encoder", 0, 1)
 
-    by_family: ClassVar[Overrides] = {"combat": dict(width=64)}
+    by_family: ClassVar[Overrides] = {
+        "predator_prey": dict(
+            num_envs=128,
+            rollout_steps=16,
+            epochs=2,
+            minibatches=8,
+            gamma=0.95,
+            gae_lambda=0.8,
+            entropy=0.01,
+            value_share=0.03,
+        ),
+        "combat": dict(width=64, lr=5e-4, epochs=3),
+    }
     presets: ClassVar[Overrides] = {
         "mat-paper": dict(
             PPOSettings.presets["mappo-paper"],
@@ -39,6 +52,7 @@ class MatSettings(PPOSettings):
             rollout_steps=100,
             epochs=15,
             clip=0.05,
+            value_share=1.0,
         )
     }
 
@@ -115,6 +129,7 @@ class Transformer(AgentNet):
 
 class Mat(OnPolicyLearner):
     actor: Transformer
+    settings: MatSettings
     settings_type = MatSettings
     no_tacit = "each agent's policy depends on the others' observations and actions, and a tacit one does not"
 
@@ -144,10 +159,13 @@ class Mat(OnPolicyLearner):
 
     def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded, memories = self.actor.encode(*rows.inputs)
-        return self.critic(encoded).squeeze(-1), memories
+        return self.value(encoded), memories
 
     def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded, _ = self.actor.encode(*batch.inputs)
         tokens = nn.functional.pad(batch.actions[..., :-1] + 1, (1, 0))
         logits = self.actor.decode(encoded.flatten(0, 1), tokens.flatten(0, 1))
-        return logits.unflatten(0, batch.valid.shape), self.critic(encoded).squeeze(-1)
+        return logits.unflatten(0, batch.valid.shape), self.value(encoded)
+
+    def value(self, encoded: Tensor) -> Tensor:
+        return self.critic(encoded.detach().lerp(encoded, self.settings.value_share)).squeeze(-1)

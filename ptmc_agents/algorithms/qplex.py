@@ -19,12 +19,13 @@ from ptmc_envs.schema import field
 
 WIDTH = 64
 ATTENTION_HEADS, ATTENTION_WIDTH, LOGIT_PENALTY = 4, 32, 0.001
-TRANSFORMATION_HELP = "how the state scales and shifts each agent's utility"
 
 
 @dataclass(frozen=True)
 class QplexSettings(QSettings):
-    transformation: Literal["plain", "attention", "none"] = field("plain", TRANSFORMATION_HELP)
+    transformation: Literal["plain", "attention", "none"] = field(
+        "plain", "how the state scales and shifts each agent's utility"
+    )
     advantage_heads: int = field(4, "heads that weight the advantages", 1, 100)
     advantage_layers: int = field(1, "layers in each of those heads", 1, 10)
 

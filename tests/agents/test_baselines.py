@@ -65,6 +65,18 @@ def test_mat_decodes_in_one_pass_what_it_decoded_agent_by_agent():
     assert changed.tolist() == [False, False, False, True, True]
 
 
+def test_mat_lets_a_share_of_the_value_gradient_reach_the_encoder():
+    def gradients(share):
+        learner = collector("mat", num_envs=2, rollout_steps=8, value_share=share).learner
+        encoded = torch.randn(3, 64, generator=torch.Generator().manual_seed(0), requires_grad=True)
+        learner.value(encoded).sum().backward()
+        return encoded.grad, learner.critic[0].weight.grad
+
+    (whole, head), (quarter, same_head) = gradients(1.0), gradients(0.25)
+    assert whole.abs().max() > 1e-3
+    torch.testing.assert_close((4 * quarter, same_head), (whole, head))
+
+
 @pytest.mark.parametrize(
     ("before", "weights", "after"),
     [
@@ -94,6 +106,13 @@ def test_gomarl_is_monotone_and_trains_every_group(groups):
     assert trained == [g in groups for g in range(5)]
 
 
+def test_gomarl_scales_the_utilities_and_nothing_else():
+    (scaled, choice), (plain, tripled) = (mixed("gomarl", utility_scale=scale) for scale in (3.0, 1.0))
+    assert not torch.allclose(scaled.mixer(choice), plain.mixer(choice))
+    tripled.q = 3 * choice.q
+    torch.testing.assert_close(scaled.mixer(choice), plain.mixer(tripled))
+
+
 def test_air_prefers_the_untypical_action():
     scores = air.untypical_first(torch.tensor([1, 0.9]), torch.tensor([0.9, 0.1]).log(), torch.tensor(0.1))
     assert scores.tolist() == approx([1.116, 3.445], abs=1e-3)
@@ -103,7 +122,7 @@ def test_air_differs_from_qmix_by_its_bonus_alone(tmp_path):
     settings = SMALL | {"steps": 1000, "agent_id": True, "epsilon_start": 0.05}
     base = td_losses(quick("qmix", tmp_path / "qmix", **settings))
     assert td_losses(quick("air", tmp_path / "without", air_alpha=-20.0, **settings)) == base
-    assert td_losses(quick("air", tmp_path / "with", **settings)) != base
+    assert td_losses(quick("air", tmp_path / "with", air_alpha=0.1, **settings)) != base
 
 
 def test_cds_action_diversity():
