@@ -42,7 +42,16 @@ class MatSettings(PPOSettings):
             entropy=0.01,
             value_share=0.03,
         ),
-        "combat": dict(width=64, lr=5e-4, epochs=3),
+        "combat": dict(
+            width=64,
+            epochs=3,
+            minibatches=8,
+            lr=7e-4,
+            gamma=0.99,
+            gae_lambda=0.9,
+            entropy=0.01,
+            value_share=0.3,
+        ),
     }
     presets: ClassVar[Overrides] = {
         "mat-paper": dict(
