@@ -22,8 +22,8 @@ APPENDIX = " --preset pymarl --epsilon-steps 500000"
 TABLE_1 = " --beta 0.1 --beta1 2 --beta2 1 --l1 0.1"
 COMPARISONS = {
     "pacmen": (
-        "--env ptmc/PacMen-v0 --steps 1000000 --threshold 10",
-        [f"cds{flags}" for flags in ESTIMATORS] + BASELINES,
+        "--env ptmc/PacMen-v0 --steps 500000 --threshold -5",
+        [f"cds{flags}" for flags in [*ESTIMATORS, " --preset cds-pacmen"]] + BASELINES,
     ),
     "6h_vs_8z": (
         "--env ptmc/SMACSim-6h_vs_8z-v0 --steps 5000000 --metric win_rate --threshold 0.5",

@@ -14,7 +14,7 @@ ENGINE_ENVS = 8  # side by side, where each environment is a copy of an outside 
 class Settings:
     """A group of settings. Each field is a flag and a keyword, and its default suits Predator-Prey."""
 
-    by_family: ClassVar[Overrides] = {}  # other defaults for a task family, then for any "engine"
+    by_family: ClassVar[Overrides] = {}  # defaults for a task family, then for any "engine" or "large" task
     presets: ClassVar[Overrides] = {}  # what `--preset NAME` lays over the defaults
 
     @classmethod

@@ -16,6 +16,8 @@ MAPS = {
 }
 BATCH, SMAX_BATCHES, THREADED_BATCH = 256, (16, 64, 256), 1024  # the last is for each thread
 TRAINING_STEPS, TRAINING_ROUNDS = 20_480, 3
+BASES = {"mat": "mappo", "cds": "qplex"} | dict.fromkeys(("qplex", "gomarl", "air", "maven", "eoi"), "qmix")
+BASELINE_STEPS = 8192
 SEEDS = (5, 6, 7)
 Rows = Iterator[dict]
 
@@ -35,7 +37,7 @@ def _faster(work: str, ours: dict, peer: str, theirs: dict, least: float | None 
     return {"work": work, "ours": ours, "peer": peer, "theirs": theirs, "value": ratio, "least": least}
 
 
-def _costlier(work: str, ours: dict, base: str, theirs: dict, most: float) -> dict:
+def _costlier(work: str, ours: dict, base: str, theirs: dict, most: float | None) -> dict:
     return _faster(work, ours, base, theirs) | {"value": theirs["median"] / ours["median"], "most": most}
 
 
@@ -115,6 +117,16 @@ def ptmc(args: Namespace) -> Rows:
                 yield _costlier(f"{algo}, {PREY}", r[algo], base, r[base], 1.25)
 
 
+def baselines(args: Namespace) -> Rows:
+    with Worker(sys.executable, CORES[:1]) as own:
+        for name in (PREY, "SMACSim-2s3z"):
+            algos = dict.fromkeys([*BASES.values(), *BASES])
+            sides = {algo: Side([own], ("training:run", algo, _id(name), BASELINE_STEPS)) for algo in algos}
+            r = interleave(sides, TRAINING_ROUNDS, args.seconds)
+            for algo, base in BASES.items():
+                yield _costlier(f"{algo}, {name}", r[algo], base, r[base], None if algo == "mat" else 3)
+
+
 def learner(args: Namespace) -> Rows:
     with Worker(sys.executable, CORES[:1]) as own:
         for name in (PREY, MARINES, "SMACSim-MMM2"):
@@ -187,5 +199,6 @@ def _grown(work: str, ms: list[float], megabytes: list[float]) -> dict:
 
 
 PARTS = {
-    part.__name__: part for part in (prey, combat, variants, training, ptmc, learner, cores, waiting, scaling)
+    part.__name__: part
+    for part in (prey, combat, variants, training, ptmc, baselines, learner, cores, waiting, scaling)
 }

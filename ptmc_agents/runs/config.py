@@ -21,11 +21,13 @@ from ptmc_agents import plugins, store
 from ptmc_agents.registry import ALGORITHMS, algorithm
 from ptmc_agents.settings import PtmcSwitch, RunSettings, Settings
 from ptmc_agents.tacit.settings import BY_PRETRAINER, TacitSettings
+from ptmc_agents.trainers.buffer import bytes_per_step
 from ptmc_agents.trainers.learner import Learner
 from ptmc_envs import InputError, TaskSpec, schema
 
 FORMAT = 1
 MAX_STEPS = 10**12
+LARGE_STEP_BYTES = 10_000
 
 
 def setting_groups(algo: str, ptmc: bool = False) -> list[Settings]:
@@ -51,6 +53,12 @@ def unknown_setting(name: str, algo: str, valid: list[str]) -> InputError:
     if owners and algo not in owners:
         return InputError(f"setting '{name}' does not apply to {algo}; it belongs to {', '.join(owners)}")
     return schema.unknown("setting", name, valid)
+
+
+def _families(task: TaskSpec) -> list[str]:
+    """The entries of `Settings.by_family` that apply, in order."""
+    kinds = {task.family: True, "engine": task.engine, "large": bytes_per_step(task) > LARGE_STEP_BYTES}
+    return [name for name, applies in kinds.items() if applies]
 
 
 def _resolve(
@@ -125,8 +133,7 @@ class RunConfig:
         ours = "env" not in task.scenario  # an outside environment's table only names it
         if ours and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
             env_args["scenario"] = task.scenario  # the run must outlive the file
-        families = [task.family, "engine"] if task.engine else [task.family]
-        resolved = _resolve(algo, groups, families, preset, settings)
+        resolved = _resolve(algo, groups, _families(task), preset, settings)
         if resolved.get("mirror") and resolved["encoder"]:
             raise InputError("'mirror' copies weights within our first layer, so 'encoder' needs --no-mirror")
         if "-Shaped-" in env or env_args.get("variant") == "Shaped":

@@ -52,6 +52,7 @@ class QSettings(LearnerSettings):
             epsilon_steps=100_000,
         ),
         "football": dict(gamma=0.99, lr=5e-4, updates=4, replay_steps=200_000, td_lambda=0.8),
+        "large": dict(replay_steps=80_000),
     }
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL

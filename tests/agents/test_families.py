@@ -10,6 +10,7 @@ import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.cli.main import main
 from ptmc_agents.registry import ALGORITHMS
+from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
 from tests.agents.helpers import ENV, is_replay, quick, rows
 
@@ -66,6 +67,25 @@ def test_the_setting_gives_what_the_name_gives(tmp_path):
 def test_a_wrong_setting_is_named(algo, settings, message, tmp_path):
     with pytest.raises(InputError, match=message):
         quick(algo, tmp_path, ENV, **settings)
+
+
+@pytest.mark.parametrize(("teams", "kept"), [("10_vs_11", 200_000), ("20_vs_23", 80_000)])
+def test_a_large_task_keeps_less_replay(teams, kept):
+    config = RunConfig.create("cds", f"ptmc/SMACv2Sim-protoss_{teams}-v0", 10**6, 0, {}, {}, None)
+    assert config.settings["replay_steps"] == kept
+
+
+@pytest.mark.parametrize(
+    ("algo", "preset", "authors"),
+    [
+        ("mat", "mat-paper", {"value_share": 1, "gamma": 0.99, "minibatches": 1, "lr": 5e-4}),
+        ("gomarl", "pymarl2", {"utility_scale": 1, "lasso": 0.005, "lr": 1e-3}),
+        ("air", "pymarl", {"air_alpha": 0.1}),
+        ("cds", "cds-pacmen", {"beta": 0.15, "beta1": 2, "agent_id": False, "transformation": "none"}),
+    ],
+)
+def test_a_preset_overrides_our_tuning(algo, preset, authors):
+    assert RunConfig.create(algo, ENV, 10**6, 0, {}, {}, preset).settings.items() >= authors.items()
 
 
 def test_table_1_of_cds_is_a_preset(tmp_path):
