@@ -5,7 +5,7 @@ from pathlib import Path
 from ptmc_agents import store
 from ptmc_agents.trainers.buffer import ReplayBuffer
 
-SHARD_CHUNKS = 1024
+SHARD_CHUNKS = 256  # saving a shard holds it in memory three times over
 
 
 class ReplayShards:
