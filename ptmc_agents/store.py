@@ -38,21 +38,32 @@ def require_known_format(path: Path, version: Any, newest: int) -> None:
         )
 
 
+def _outline(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    """`node` as JSON values, with its arrays moved to `arrays`."""
+    if isinstance(node, Mapping):
+        return {key: _outline(value, f"{name}/{key}", arrays) for key, value in node.items()}
+    if isinstance(node, torch.Tensor):
+        arrays[name] = node.detach().cpu().contiguous().numpy()
+        return {"$tensor": name}
+    if isinstance(node, np.ndarray):
+        arrays[name] = np.ascontiguousarray(node)
+        return {"$array": name}
+    return node
+
+
+def _filled(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if "$tensor" in node:
+        return torch.tensor(arrays[node["$tensor"]])
+    if "$array" in node:
+        return arrays[node["$array"]]
+    return {key: _filled(value, arrays) for key, value in node.items()}
+
+
 def save(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
-
-    def outline(node: Any, name: str) -> Any:
-        if isinstance(node, Mapping):
-            return {key: outline(value, f"{name}/{key}") for key, value in node.items()}
-        if isinstance(node, torch.Tensor):
-            arrays[name] = node.detach().cpu().contiguous().numpy()
-            return {"$tensor": name}
-        if isinstance(node, np.ndarray):
-            arrays[name] = np.ascontiguousarray(node)
-            return {"$array": name}
-        return node
-
-    header = json.dumps({"kind": kind, "format": FORMATS[kind], "tree": outline(tree, "")})
+    header = json.dumps({"kind": kind, "format": FORMATS[kind], "tree": _outline(tree, "", arrays)})
     write_atomically(
         path, safetensors.numpy.save(arrays, {"ptmc": header, "sha256": _digest(header, arrays)})
     )
@@ -73,15 +84,7 @@ def load(path: Path, kind: str) -> dict[str, Any]:
     if header["kind"] != kind:
         raise InputError(f"{path}: this file's kind is '{header['kind']}', not '{kind}'")
     require_known_format(path, header["format"], FORMATS[kind])
-
-    def fill(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        if "$tensor" in node:
-            return torch.tensor(arrays[node["$tensor"]])
-        return arrays[node["$array"]] if "$array" in node else {key: fill(v) for key, v in node.items()}
-
-    return fill(header["tree"])
+    return _filled(header["tree"], arrays)
 
 
 def _digest(header: str, arrays: Mapping[str, np.ndarray]) -> str:
