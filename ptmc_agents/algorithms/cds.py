@@ -23,6 +23,7 @@ from ptmc_envs import TaskSpec
 from ptmc_envs.schema import field
 
 MODEL_STEPS = 512  # drawn from each batch for the models to learn from
+ROW_MULTIPLE = 128
 
 _TABLE_1 = {  # beta, beta1, beta2, lambda
     "pacmen": (0.15, 2.0, 1.0, 0.01),
@@ -159,15 +160,17 @@ class Cds(Qmix):
 
     def bonus(self, choice: Choice, log: Averages) -> Tensor:
         s, acting, estimators = self.settings, choice.batch.acting, self.target_estimators
-        where = acting.nonzero(as_tuple=True)
+        found = acting.nonzero()
+        # Some are repeated to round their number up: oneDNN compiles and keeps a kernel for each new size.
+        where = torch.cat([found, found[: -len(found) % ROW_MULTIPLE]]).unbind(1)
         hidden, *rest = _steps(choice, *where)
         every_head, log_identity = self.actor.every_head(hidden), estimators.log_identity(hidden)
         by_action = action_diversity(choice.q[where].T, every_head, log_identity, s.beta1)
         informed, plain = estimators(hidden, *rest)
         reward = torch.zeros_like(choice.hidden[..., 0])
         reward[where] = s.beta2 * by_action + s.beta1 * informed - plain  # Eq. 15 or 21
-        log.add("cds/action_diversity", losses.row_mean(by_action))
-        log.add("cds/obs_diversity", losses.row_mean(s.beta1 * informed - plain))
+        log.add("cds/action_diversity", losses.row_mean(by_action[: len(found)]))
+        log.add("cds/obs_diversity", losses.row_mean((s.beta1 * informed - plain)[: len(found)]))
         return s.beta * reward.mean(-1, keepdim=True)
 
     def side_loss(self, choice: Choice, log: Averages) -> Tensor:
