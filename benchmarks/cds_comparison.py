@@ -22,7 +22,7 @@ APPENDIX = " --preset pymarl --epsilon-steps 500000"
 TABLE_1 = " --beta 0.1 --beta1 2 --beta2 1 --l1 0.1"
 COMPARISONS = {
     "pacmen": (
-        "--env ptmc/PacMen-v0 --steps 500000 --threshold -5",
+        "--env ptmc/PacMen-v0 --steps 500000 --threshold 0",
         [f"cds{flags}" for flags in [*ESTIMATORS, " --preset cds-pacmen"]] + BASELINES,
     ),
     "6h_vs_8z": (

@@ -22,7 +22,7 @@ from ptmc_envs.football.core import ENGINE_SEEDS
 from ptmc_envs.football.layout import ACTIONS
 
 ENV = "ptmc/Football-3v1-v0"
-WINDOW = 10_000  # steps over which a training curve is averaged
+WINDOW = 25_000  # steps over which a training curve is averaged
 
 
 def cpu_seconds() -> float:
@@ -120,7 +120,7 @@ def curves(runs: list[Path], out: Path) -> None:
         print(algo, "training", np.round(rates, 3).tolist(), "evaluation", evals)
     axes.set(title=ENV, xlabel="environment steps", ylabel="episodes with a goal", xlim=0, ylim=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 1))
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(out, dpi=110)
