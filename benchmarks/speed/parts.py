@@ -17,7 +17,8 @@ MAPS = {
 BATCH, SMAX_BATCHES, THREADED_BATCH = 256, (16, 64, 256), 1024  # the last is for each thread
 TRAINING_STEPS, TRAINING_ROUNDS = 20_480, 3
 BASES = {"mat": "mappo", "cds": "qplex"} | dict.fromkeys(("qplex", "gomarl", "air", "maven", "eoi"), "qmix")
-BASELINE_STEPS = 8192
+BASELINE_STEPS = dict.fromkeys([*BASES.values(), *BASES], 8192)
+BASELINE_STEPS["mat"] = 26_624  # its 128 environments must each reach the end of an episode
 SEEDS = (5, 6, 7)
 Rows = Iterator[dict]
 
@@ -120,8 +121,7 @@ def ptmc(args: Namespace) -> Rows:
 def baselines(args: Namespace) -> Rows:
     with Worker(sys.executable, CORES[:1]) as own:
         for name in (PREY, "SMACSim-2s3z"):
-            algos = dict.fromkeys([*BASES.values(), *BASES])
-            sides = {algo: Side([own], ("training:run", algo, _id(name), BASELINE_STEPS)) for algo in algos}
+            sides = {a: Side([own], ("training:run", a, _id(name), n)) for a, n in BASELINE_STEPS.items()}
             r = interleave(sides, TRAINING_ROUNDS, args.seconds)
             for algo, base in BASES.items():
                 yield _costlier(f"{algo}, {name}", r[algo], base, r[base], None if algo == "mat" else 3)
