@@ -134,8 +134,6 @@ class RunConfig:
         if ours and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
             env_args["scenario"] = task.scenario  # the run must outlive the file
         resolved = _resolve(algo, groups, _families(task), preset, settings)
-        if resolved.get("mirror") and resolved["encoder"]:
-            raise InputError("'mirror' copies weights within our first layer, so 'encoder' needs --no-mirror")
         if "-Shaped-" in env or env_args.get("variant") == "Shaped":
             env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
         for name, value in env_args.items():

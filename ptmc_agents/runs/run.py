@@ -132,7 +132,7 @@ class Run:
             if start < steps < self.steps:
                 self._record(steps, self._evaluate(steps))
         metrics |= self.collector.learner.update(rollout)
-        if pretraining:
+        if pretraining and pretraining.due(start):
             metrics |= pretraining.check()
         if self.steps in self.eval_steps:
             metrics |= self._evaluate(self.steps)

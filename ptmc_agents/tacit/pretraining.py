@@ -69,6 +69,11 @@ class Pretraining:
     def done(self) -> bool:
         return self.learned or self.learner.steps >= self.cap
 
+    def due(self, before: int) -> bool:
+        """Whether to test after the update on the steps since `before`."""
+        every, steps = self.config.settings["pretrain_test_steps"], self.learner.steps
+        return steps // every > before // every or steps >= self.cap
+
     def check(self) -> dict[str, float]:
         """Test the policy on episodes of its own, which like an evaluation's are not learned from."""
         policy = live_policy(self.base, self.learner, self.config.stream("tacit actions", self.learner.steps))

@@ -1,4 +1,4 @@
-"""What the frozen tacit model does in coordinated training: hand-over, the constraint, and guidance."""
+"""What the frozen tacit model does in coordinated training: hand-over, the constraint, and tutoring."""
 
 import copy
 
@@ -27,36 +27,52 @@ class HideOpponents(nn.Module):
         return obs * self.kept
 
 
-def masked(net: AgentNet, task: TaskSpec) -> AgentNet:
-    """A frozen copy that reads masked observations."""
-    net = copy.deepcopy(net).requires_grad_(False)
-    net.from_obs = nn.Sequential(HideOpponents(task), net.from_obs).to(net.head.weight.device)
-    return net
+class MirrorOpponents(HideOpponents):
+    """Where any opponent is seen, each feature with a twin is the mean of its twins that are not 0."""
+
+    sources: Tensor
+    targets: Tensor
+
+    def __init__(self, task: TaskSpec) -> None:
+        super().__init__(task)
+        features, twin = torch.arange(task.obs.size), torch.full((task.obs.size,), -1)
+        for block in task.obs.blocks:
+            if block.twin is not None:
+                twin[task.obs[block.name]] = features[task.obs[block.twin]]
+        self.register_buffer("sources", features[twin >= 0])
+        self.register_buffer("targets", twin[twin >= 0])
+
+    def forward(self, obs: Tensor) -> Tensor:
+        blind, shown = super().forward(obs), obs[..., self.sources]
+        total, count = (
+            torch.zeros_like(obs).index_add_(-1, self.targets, each) for each in (shown, (shown != 0).float())
+        )
+        mirrored = blind.index_fill(-1, self.targets, 0) + total / count.clamp(min=1)
+        return torch.where(shown.any(-1, keepdim=True), mirrored, blind)
 
 
-def mirrored(net: AgentNet, task: TaskSpec) -> AgentNet:
-    """A frozen copy that reads each opponent block with the weights of its ally twin, if it has one."""
+def frozen(net: AgentNet, view: nn.Module) -> AgentNet:
+    """A frozen copy that reads observations through `view`."""
     net = copy.deepcopy(net).requires_grad_(False)
-    weight = net.get_parameter("from_obs.weight")
-    weight[:, torch.from_numpy(task.opponent_features)] = 0
-    for block in task.obs.blocks:
-        if block.twin is not None:
-            weight[:, task.obs[block.name]] = weight[:, task.obs[block.twin]]
+    net.from_obs = nn.Sequential(view, net.from_obs).to(net.head.weight.device)
     return net
 
 
 class Teacher:
     def __init__(self, tacit_net: AgentNet, student: Learner, settings: TacitSettings) -> None:
-        self.settings, self.logits = settings, student.logits
-        tacit_net = tacit_net.to(student.device)
-        blind = masked(tacit_net, student.task)
-        self.start = mirrored(tacit_net, student.task) if settings.mirror else tacit_net
+        self.settings, self.logits, task = settings, student.logits, student.task
+        self.start = tacit_net.to(student.device)
+        self.opponent_features = torch.from_numpy(task.opponent_features).to(student.device)
+        self.guides, self.temperature = False, 1.0
+        if isinstance(settings, TacitQSettings):
+            self.guides, self.temperature = settings.guided, settings.imitation_temperature
         # The networks that the collector runs beside the actor, each with its own memory.
         self.nets: dict[str, AgentNet] = {}
         if settings.alpha_tac > 0:
-            self.nets["constraint"] = blind
-        if isinstance(settings, TacitQSettings) and settings.guided:
-            self.nets["guide"] = self.start if settings.mirror else blind
+            self.nets["constraint"] = frozen(self.start, HideOpponents(task))
+        if self.guides or settings.imitation:
+            view = MirrorOpponents if settings.mirror else HideOpponents
+            self.nets["tutor"] = frozen(self.start, view(task))
 
     @torch.no_grad()
     def hand_over(self, student: Learner) -> None:
@@ -91,8 +107,20 @@ class Teacher:
         log.add("tacit/weight", weight)
         return weight * loss
 
-    def guide(self, scores: np.ndarray, support: np.ndarray) -> np.ndarray:
-        """Exploration logits: the teacher shares out the moves, and opponent actions keep a uniform share."""
+    def advice(self, scores: np.ndarray, support: np.ndarray) -> np.ndarray:
+        """The tutor's logits. Its `scores` share out the moves, whose odds average 1."""
         moves = torch.from_numpy(support)
-        policy = losses.log_policy(self.logits(torch.from_numpy(scores), moves), moves)
-        return torch.where(moves, policy + moves.sum(-1, keepdim=True).log(), 0).numpy()
+        policy = losses.log_policy(losses.standardise(torch.from_numpy(scores), moves, dim=-1), moves)
+        return torch.where(moves, policy + moves.sum(-1, keepdim=True).log(), self.settings.engage).numpy()
+
+    def imitation(self, batch: Rollout, scores: Tensor, steps: int, log: Averages) -> Tensor | float:
+        """A fading KL from the tutor's advice to the student's `scores`, where an opponent is seen."""
+        weight = self.settings.imitation * (1 - steps / self.settings.tutor_steps)
+        if weight <= 0:
+            return 0.0
+        tutor = losses.log_policy(batch.teacher, batch.available)
+        student = losses.log_policy(scores / self.temperature, batch.available)
+        facing = batch.acting & batch.obs[..., self.opponent_features].any(-1)
+        loss = losses.masked_mean(losses.masked_kl(tutor, student), facing)
+        log.add("tacit/imitation", loss)
+        return weight * loss

@@ -20,7 +20,7 @@ class Turn:
     hidden: Tensor  # [B, N, width]
     latent: Tensor | None  # [B, latent_size]
     available: np.ndarray  # [B, N, A] bool
-    guide: np.ndarray | None = None  # [B, N, A]: a teacher's logits for exploratory moves
+    guide: np.ndarray | None = None  # [B, N, A]: a tutor's logits for exploratory actions
 
     @cached_property
     def scores(self) -> np.ndarray:

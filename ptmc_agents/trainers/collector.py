@@ -53,12 +53,16 @@ class Collector:
     def _step(self, row: dict[str, np.ndarray], budget: int) -> int:
         """Act once and fill in `row`. Returns how many steps count."""
         now, learner = self.now, self.learner
-        turns = {role: stepper(now) for role, stepper in self.steppers.items()}
-        turn, support = turns["actor"], now["available"] & ~now["opponent"]
-        if learner.teacher is not None and "guide" in turns:
-            turn.guide = learner.teacher.guide(turns["guide"].scores, support)
-        if "constraint" in turns:
-            row["teacher"][:], row["support"][:] = turns["constraint"].scores, support
+        turn, teacher = self.steppers["actor"](now), learner.teacher
+        support = now["available"] & ~now["opponent"]
+        if "constraint" in self.steppers:
+            row["teacher"][:], row["support"][:] = self.steppers["constraint"](now).scores, support
+        if teacher is not None and "tutor" in self.steppers and learner.steps < teacher.settings.tutor_steps:
+            advice = teacher.advice(self.steppers["tutor"](now).scores, support)
+            if teacher.guides:
+                turn.guide = advice
+            if teacher.settings.imitation:
+                row["teacher"][:] = advice
         with torch.no_grad():
             actions = learner.explore(turn)
         obs, reward, terminated, truncated, info = self.envs.step(actions)
@@ -82,7 +86,9 @@ class Collector:
     def _blank(self) -> dict[str, np.ndarray]:
         length = self.learner.settings.rollout_steps + 1
         b, n, a = self.now["available"].shape
-        taught = a if "constraint" in self.steppers else 0
+        teacher = self.learner.teacher
+        constrained = a if "constraint" in self.steppers else 0
+        taught = a if teacher is not None and teacher.settings.imitation else constrained
         return {name: np.empty((length, *self.now[name].shape), self.now[name].dtype) for name in SEEN} | {
             "memory": np.empty((length, b, n, self.learner.actor.memory_size), np.float32),
             "scores": np.zeros((length, b, n, a), np.float32),
@@ -91,7 +97,7 @@ class Collector:
             "terminated": np.zeros((length, b), bool),
             "valid": np.zeros((length, b), bool),
             "teacher": np.zeros((length, b, n, taught), np.float32),
-            "support": np.zeros((length, b, n, taught), bool),
+            "support": np.zeros((length, b, n, constrained), bool),
         }
 
     def save_state(self) -> dict[str, Any]:

@@ -158,6 +158,7 @@ class OnPolicyLearner(Learner):
             # The surrogate averages to about zero, so its size is its mean absolute value.
             size = losses.masked_mean(surrogate.detach().abs(), acting_agents)
             loss = loss + self.teacher.constraint(batch, scores, known["raw_advantage"], size, log)
+            loss = loss + self.teacher.imitation(batch, scores, self.steps, log)
 
         with torch.no_grad():
             log.add("train/policy_loss", policy_loss)

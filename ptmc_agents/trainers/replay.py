@@ -179,6 +179,7 @@ class ReplayLearner(Learner):
         log.add("train/value", losses.masked_mean(value.detach(), valid) / s.reward_scale)
         if self.teacher is not None:
             loss = loss + self.teacher.constraint(batch, taken.q, error.detach(), loss.detach(), log)
+            loss = loss + self.teacher.imitation(batch, taken.q, self.steps, log)
         loss = loss + self.side_loss(taken, log)
         for name, rows in taken.penalties.items():
             penalty = losses.masked_mean(rows, batch.valid)

@@ -28,8 +28,8 @@ class Rollout:
     reward: Tensor  # [T+1, B, 1], or in pre-training each agent's own, [T+1, B, N]
     terminated: Tensor  # [T+1, B] bool
     valid: Tensor  # [T+1, B] bool
-    teacher: Tensor  # [T+1, B, N, A]: the tacit model's scores; A is 0 without a constraint
-    support: Tensor  # [T+1, B, N, A] bool: available and not an opponent action; likewise
+    teacher: Tensor  # [T+1, B, N, A]: the constraint's scores, or the advice to imitate; else A is 0
+    support: Tensor  # [T+1, B, N, A] bool: available and not an opponent action, for the constraint
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Rollout":
         return Rollout(**{name: function(rows) for name, rows in vars(self).items()})

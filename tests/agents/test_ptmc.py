@@ -7,7 +7,7 @@ import torch
 import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.tacit.pretraining import has_learned, tacit_metric
-from ptmc_agents.tacit.settings import TacitQSettings, TacitSettings
+from ptmc_agents.tacit.settings import TacitSettings
 from ptmc_agents.tacit.teacher import Teacher
 from ptmc_agents.trainers.learner import Averages
 from ptmc_envs import InputError
@@ -52,12 +52,10 @@ def test_hand_over_copies_the_actor_and_its_target_only():
     torch.testing.assert_close(list(learner.mixer.parameters()), mixer)
 
 
-def test_a_mirrored_blend_reads_prey_with_the_ally_weights():
-    source, tacit, teacher = taught("mappo", TacitSettings(warm_start=0.6, mirror=True))
-    fresh = source.learner.actor.from_obs.weight.clone()
+def test_a_partial_warm_start_blends_the_weights():
+    source, tacit, teacher = taught("mappo", TacitSettings(warm_start=0.6))
+    expected = 0.6 * tacit.from_obs.weight + 0.4 * source.learner.actor.from_obs.weight
     teacher.hand_over(source.learner)
-    allies, walls, _, _, position = tacit.from_obs.weight.split(49, 1)
-    expected = 0.6 * torch.cat([allies, walls, allies, allies, position], 1) + 0.4 * fresh
     torch.testing.assert_close(source.learner.actor.from_obs.weight, expected)
 
 
@@ -96,14 +94,6 @@ def test_the_constraint_on_paper(gate, reward, opened):
     loss = KL * min(opened, 3) / 4  # 0.033, 0.065 or 0.098: the nearest power of ten to 4 / loss is 100 or 10
     assert term.item() == pytest.approx(0.01 * (10 if opened == 4 else 100) * loss, rel=1e-4)
     assert averages.means()["tacit/gate_rate"] == opened / 4
-
-
-def test_guided_exploration_leaves_catch_its_uniform_share():
-    *_, teacher = taught("qmix", TacitQSettings(guided=True))
-    logits = teacher.guide(np.float32([[5, 1, 9]]), np.array([[True, True, False]]))  # standardised: 1, -1
-    odds = np.exp(logits[0]) / np.exp(logits[0]).sum()
-    better = 1 / (1 + np.exp(-2))
-    assert odds == pytest.approx([2 / 3 * better, 2 / 3 * (1 - better), 1 / 3], rel=1e-5)
 
 
 def training_rows(run, offset=0):

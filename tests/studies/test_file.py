@@ -46,7 +46,8 @@ def test_arms_lay_their_own_keys_over_the_top():
 
 def test_a_dry_run_lists_each_run_once_and_writes_nothing(capsys):
     same = {"label": "same", "algo": "mappo", "settings": {"clip": 0.2, "checkpoint_seconds": 1}}
-    write(algos=["mappo", "ptmc-mappo", "ptmc-mappo-plus"], seeds=[3, 4], arms=[same])
+    cold = {"label": "cold", "algo": "ptmc-mappo", "settings": {"warm_start": 0}}
+    write(algos=["mappo", "ptmc-mappo"], seeds=[3, 4], arms=[same, cold])
     assert sweep("--dry-run") == 0
     _, *lines, total = capsys.readouterr().out.splitlines()
     assert lines[4].split()[:6] == ["4", "new", "ptmc-mappo", ENV, "4", "256"]

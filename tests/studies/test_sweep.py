@@ -58,14 +58,16 @@ def test_only_what_is_missing_is_done(here, capsys):
 @pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix"])
 def test_a_tacit_model_is_shared_and_each_run_is_what_train_gives(algo, here):
     other = "ptmc/PredatorPrey-10v7s3h-v0"
-    write(algos=[algo, f"{algo}-plus"], envs=["ptmc/PredatorPrey-10v5-Miscapture-v0", other])
+    cold = {"label": "cold", "algo": algo, "settings": {"warm_start": 0}}
+    write(algos=[algo], arms=[cold], envs=["ptmc/PredatorPrey-10v5-Miscapture-v0", other])
     assert sweep() == 0
     (model,) = Path("out/tacit").iterdir()
     for run in Path("out/runs").iterdir():
         assert rows(run)[0]["steps"] == 64 + 4 * 15  # a quarter of the budget, then 16 steps less a reset
         assert json.loads((run / "study.json").read_text())["tacit_wall_s"] > 0
     assert store.load(model / "tacit.safetensors", "tacit model")["env"] != other
-    (run,) = Path("out/runs").glob(f"{algo}_*10v7s3h*")
+    runs = Path("out/runs").glob("*10v7s3h*")
+    (run,) = (run for run in runs if json.loads((run / "study.json").read_text())["label"] == algo)
     assert rows(run) == [row for row in rows(alone(algo, other)) if row["phase"] == "train"]
 
 
@@ -154,7 +156,8 @@ def test_a_mirror_taken_at_any_checkpoint_resumes_exactly():
 
 @pytest.mark.full
 def test_elements_of_an_array_share_one_tacit_model_and_keep_to_their_cpus():
-    write({"callback": f"{HERE}:whereabouts"}, algos=["ptmc-mappo", "ptmc-mappo-plus"], steps=4000)
+    cold = {"label": "cold", "algo": "ptmc-mappo", "settings": {"warm_start": 0}}
+    write({"callback": f"{HERE}:whereabouts"}, algos=["ptmc-mappo"], arms=[cold], steps=4000)
     cpus = sorted(os.sched_getaffinity(0))
     elements = [
         start("--index", str(i), preexec_fn=lambda i=i: os.sched_setaffinity(0, {cpus[-i]})) for i in (0, 1)

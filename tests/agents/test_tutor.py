@@ -1,0 +1,111 @@
+"""The plus methods' use of a tacit model."""
+
+from math import exp, log
+
+import numpy as np
+import pytest
+import torch
+
+from ptmc_agents.runs.config import task_of
+from ptmc_agents.tacit.settings import TacitQSettings, TacitSettings
+from ptmc_agents.tacit.teacher import MirrorOpponents
+from ptmc_agents.trainers.learner import Averages
+from ptmc_envs import InputError
+from tests.agents.helpers import ENV, quick, rows
+from tests.agents.test_ptmc import taught
+
+pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+
+
+def observation(task, **blocks):
+    obs = torch.zeros(task.obs.size)
+    for name, values in blocks.items():
+        obs[task.obs[name]] = torch.as_tensor(values, dtype=torch.float32)
+    return obs
+
+
+def plane(*cells):
+    return [cell in cells for cell in range(49)]
+
+
+def test_the_mirror_shows_prey_in_place_of_allies_only_to_who_sees_prey():
+    task = task_of(ENV, {})
+    rest = {"walls": plane(0), "position": [0.5, 1]}
+    alone = observation(task, allies=plane(3), **rest)
+    hunting = observation(task, allies=plane(3), stags=plane(7, 8), hares=plane(30), **rest)
+    shown = MirrorOpponents(task)(torch.stack([alone, hunting]))
+    torch.testing.assert_close(shown, torch.stack([alone, observation(task, allies=plane(7, 8, 30), **rest)]))
+
+
+def test_the_mirror_shows_the_enemies_in_sight_as_one_ally_at_their_centre():
+    task = task_of("ptmc/SMACSim-3m-v0", {})
+    rest = {"ally_1_offset": [0.1, 0.1], "own_health": [1]}
+    obs = observation(task, enemy_0_offset=[0.2, -0.4], enemy_2_offset=[0.6, 0.2], ally_0_health=[1], **rest)
+    torch.testing.assert_close(
+        MirrorOpponents(task)(obs), observation(task, ally_0_offset=[0.4, -0.1], **rest)
+    )
+
+
+@pytest.mark.parametrize(("engage", "catch"), [(0, 1 / 3), (log(6), 3 / 4)])
+def test_the_advice_on_paper(engage, catch):
+    *_, teacher = taught("qmix", TacitQSettings(guided=True, engage=engage))
+    logits = teacher.advice(np.float32([[5, 1, 9]]), np.array([[True, True, False]]))  # standardised: 1, -1
+    odds, better = np.exp(logits[0]) / np.exp(logits[0]).sum(), 1 / (1 + exp(-2))
+    assert odds == pytest.approx([(1 - catch) * better, (1 - catch) * (1 - better), catch], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("algo", "kind", "score"), [("mappo", TacitSettings, log(3)), ("qmix", TacitQSettings, 0.1 * log(3))]
+)
+def test_imitation_on_paper(algo, kind, score):
+    """The tutor plays (3/4, 1/4). Agent 0 plays (1/4, 3/4) and 1 agrees; 2 and 3 see no prey; 4 is dead."""
+    source, _, teacher = taught(algo, kind(alpha_tac=0, imitation=2, tutor_steps=100))
+    batch = source.collect(100)[0].map(lambda rows: rows[:1])
+    batch.available = torch.tensor([True, False, False, False, False, True]).expand(1, 1, 5, 6)
+    batch.teacher = torch.tensor([log(3), 9, 9, 9, 9, 0]).expand(1, 1, 5, 6)
+    batch.alive = torch.tensor([[[1, 1, 1, 1, 0]]]).bool()
+    batch.obs[..., 98:196] = 0
+    batch.obs[0, 0, [0, 1, 4], 100] = 1
+    scores = torch.zeros(1, 1, 5, 6)
+    scores[0, 0, 0, 5] = scores[0, 0, 1, 0] = score
+    terms = [float(teacher.imitation(batch, scores, steps, Averages())) for steps in (0, 75, 100, 200)]
+    mean = (0.75 * log(3) - 0.25 * log(3)) / 2
+    assert terms == pytest.approx([2 * mean, 0.5 * mean, 0, 0], rel=1e-4)
+
+
+def test_the_tutor_guides_until_its_steps_are_over():
+    settings = TacitQSettings(alpha_tac=0, guided=True, engage=20, tutor_steps=80)
+    source, _, teacher = taught("qmix", settings)
+    source.learner.teacher = teacher
+    source = type(source)(source.learner, source.envs, 0)
+
+    def catch_rate():
+        rollouts = [source.collect(100)[0] for _ in range(9)]
+        return torch.cat([r.actions[r.acting & r.available[..., 5]] == 5 for r in rollouts]).float().mean()
+
+    assert catch_rate() > 0.98
+    source.learner.steps = 80
+    assert catch_rate() < 0.5
+
+
+@pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
+def test_each_ingredient_changes_the_run(algo, tmp_path):
+    arms = [{}, {"imitation": 0}, {"mirror": False}, {"engage": 0}, {"tutor_steps": 1000}]
+    ends = [
+        rows(quick(algo, tmp_path / str(i), steps=2000, num_envs=8, **arm))[-1] for i, arm in enumerate(arms)
+    ]
+    assert len({row["train/grad_norm"] for row in ends}) == len(arms)
+    assert ["tacit/imitation" in row for row in ends] == [True, False, True, True, False]
+
+
+def test_pretraining_is_tested_at_its_interval_and_at_its_cap(tmp_path):
+    run = quick("ptmc-mappo-plus", tmp_path, steps=3000, pretrain_share=0.5, pretrain_checks=9, evals=1)
+    log = [row for row in rows(run) if row["phase"] == "pretrain"]
+    assert [row["steps"] for row in log[:2]] == [256, 512]
+    first_past = min(row["steps"] for row in log if row["steps"] >= 1000)
+    assert [row["steps"] for row in log if "tacit/reward" in row] == [first_past, 1500]
+
+
+def test_imitation_beside_the_constraint_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'imitation' replaces the constraint"):
+        quick("ptmc-mappo", tmp_path, imitation=1)
