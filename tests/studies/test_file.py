@@ -10,6 +10,7 @@ import pytest
 
 from ptmc_agents.algorithms.mappo import Mappo
 from ptmc_agents.cli.sweep import Estimate
+from ptmc_agents.reports import curves
 from ptmc_agents.studies import identity, schedule
 from ptmc_agents.studies.plan import plan
 from ptmc_envs.schema import field
@@ -194,6 +195,20 @@ def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study, mon
     models = sum(job.is_tacit for job in schedule.missing(elements))
     assert (len(elements), models, *{e.job.config.steps for e in elements}) == SHIPPED[study.stem]
     assert min(element.job.config.seed for element in elements) == 5
+
+
+def test_the_shipped_curves_are_of_runs_that_the_claims_studies_make_today(monkeypatch):
+    """After a change of default, they would no longer pool with a user's runs."""
+    monkeypatch.setattr("ptmc_agents.runs.config.task_of", task_made_once)
+    folder = ROOT / "benchmarks/studies"
+    configs = [element.job.config for study in folder.glob("claims-*.toml") for element in planned(study)]
+    today = [(c.algo, c.env, c.env_args, c.steps, c.seed, c.settings) for c in configs]
+    results = curves.load(folder / "curves.json")
+    assert results
+    for result in results:
+        s = result.setup
+        settings = s.settings | {"checkpoint_seconds": configs[0].settings["checkpoint_seconds"]}
+        assert (s.algo, s.env, s.env_args, s.budget, result.seed, settings) in today, s.label
 
 
 def test_the_manuals_study_files_are_valid():
