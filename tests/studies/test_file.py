@@ -184,7 +184,7 @@ SHIPPED = {  # runs, tacit models, steps
     "figure-22": (7 * 3 * 5, 5, M / 2),
     "figure-25-26": (2 * 5, 5, 10 * M),
     "figure-27-28": (2 * 5, 5, 10 * M),
-    "plus-parts": (12 * 3, 3 * 6, 60_000),
+    "plus-parts": (12 * 2 * 3, 3 * 6, 60_000),
 }
 
 
