@@ -162,10 +162,10 @@ def task_made_once(env, env_args):
 
 M = 1_000_000
 SHIPPED = {  # runs, tacit models, steps
-    "claims-1-predator-prey": (10 * 2 * 5, 10, M / 2),
+    "claims-1-predator-prey": (10 * 2 * 5, 4 * 5, M / 2),
     "claims-2-ablations": (17 * 3, 3, M / 2),
-    "claims-3-combat": (6 * 2 * 3, 12, 3 * M),
-    "claims-4-more-prey": (6 * 3 * 3, 6, M / 2),
+    "claims-3-combat": (6 * 2 * 3, 4 * 2 * 3, 3 * M),
+    "claims-4-more-prey": (6 * 3 * 3, 4 * 3, M / 2),
     "figure-04": (7 * 6 * 5, 60, 6 * M),
     "figure-05": (7 * 4 * 5, 10, M / 2),
     "figure-06": (4 * 5, 5, 6 * M),
