@@ -197,18 +197,17 @@ def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study, mon
     assert min(element.job.config.seed for element in elements) == 5
 
 
-def test_the_shipped_curves_are_of_runs_that_the_claims_studies_make_today(monkeypatch):
+@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks/curves").iterdir()), ids=lambda p: p.stem)
+def test_shipped_curves_are_all_the_runs_that_their_study_makes_today(path, monkeypatch):
     """After a change of default, they would no longer pool with a user's runs."""
     monkeypatch.setattr("ptmc_agents.runs.config.task_of", task_made_once)
-    folder = ROOT / "benchmarks/studies"
-    configs = [element.job.config for study in folder.glob("claims-*.toml") for element in planned(study)]
-    today = [(c.algo, c.env, c.env_args, c.steps, c.seed, c.settings) for c in configs]
-    results = curves.load(folder / "curves.json")
-    assert results
-    for result in results:
-        s = result.setup
-        settings = s.settings | {"checkpoint_seconds": configs[0].settings["checkpoint_seconds"]}
-        assert (s.algo, s.env, s.env_args, s.budget, result.seed, settings) in today, s.label
+    today = {}
+    for element in planned(ROOT / "benchmarks/studies" / f"{path.stem}.toml"):
+        c = element.job.config
+        settings = {name: value for name, value in c.settings.items() if name != "checkpoint_seconds"}
+        today[element.label, c.env, c.seed] = (c.algo, c.env_args, c.steps, settings)
+    runs = [(result.setup, result.seed) for result in curves.load(path)]
+    assert {(s.label, s.env, seed): (s.algo, s.env_args, s.budget, s.settings) for s, seed in runs} == today
 
 
 def test_the_manuals_study_files_are_valid():
