@@ -13,9 +13,7 @@ from ptmc_agents.reports import curves, groups, stats
 from ptmc_agents.reports.results import Result
 from ptmc_agents.reports.sections import finals
 
-SHIPPED = [
-    path for path in sorted((Path(__file__).parent / "curves").iterdir()) if "ablations" not in path.name
-]
+SHIPPED = sorted((Path(__file__).parent / "curves").iterdir())
 HEADER = ["Task", "Base", "Goal", "Its steps", "Plus's steps", "Ratio", "Plus's final score, less the base's"]
 
 
