@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 
 import ptmc_envs
-from ptmc_envs.football.core import ENGINE_SEEDS
-from ptmc_envs.football.layout import ACTIONS
+from ptmc_envs.families.football.core import ENGINE_SEEDS
+from ptmc_envs.families.football.layout import ACTIONS
 
 ENV = "ptmc/Football-3v1-v0"
 WINDOW = 25_000  # steps over which a training curve is averaged
@@ -35,7 +35,7 @@ def overhead(episodes: int) -> None:
     """The same episodes three ways, in turn. Only steps are timed."""
     from gfootball.env import config, football_env_core
 
-    from ptmc_envs.football.match import BUTTONS, Match
+    from ptmc_envs.families.football.match import BUTTONS, Match
 
     env = ptmc_envs.make(ENV, switching=True)
     s = env.unwrapped.task.scenario

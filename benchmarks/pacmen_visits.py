@@ -21,8 +21,8 @@ import ptmc_envs
 from ptmc_agents.policy import play
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_envs import schema
-from ptmc_envs.pacmen.maze import build_maze
-from ptmc_envs.pacmen.rules import AGENTS
+from ptmc_envs.families.pacmen.maze import build_maze
+from ptmc_envs.families.pacmen.rules import AGENTS
 
 WALL, FLOOR = "#c4c7cf", "white"
 RAREST = 0.001  # smaller shares get the palest colour

@@ -4,8 +4,8 @@ from ptmc_envs import registry
 from ptmc_envs.factory import make, make_vec, parallel_env, wrap_smac
 from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import EngineError, InputError
-from ptmc_envs.spec import TaskSpec
 from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.task.spec import TaskSpec
 from ptmc_envs.views import libraries
 from ptmc_envs.views.libraries import aec_env, benchmarl_task, rllib_env, sb3_vec_env, smac_env, torchrl_env
 from ptmc_envs.wrappers import Counterfactual, Masked, Shaped, Tacit

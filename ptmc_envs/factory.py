@@ -13,7 +13,7 @@ import pettingzoo
 from gymnasium.envs.registration import EnvSpec
 
 from ptmc_envs import registry
-from ptmc_envs.outside import source as outside
+from ptmc_envs.families.outside import source as outside
 
 Source: TypeAlias = str | os.PathLike[str] | Callable[..., pettingzoo.ParallelEnv] | pettingzoo.ParallelEnv
 

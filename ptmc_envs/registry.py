@@ -9,12 +9,12 @@ from ptmc_envs.schema import unknown
 
 # A scenario file's `family`, and the core that plays it. Its `scenario_type` lists the fields.
 FAMILIES = {
-    "predator_prey": "ptmc_envs.predator_prey.core:PredatorPrey",
-    "combat": "ptmc_envs.combat.core:Combat",
-    "pacmen": "ptmc_envs.pacmen.core:PacMen",
-    "football": "ptmc_envs.football.core:Football",
+    "predator_prey": "ptmc_envs.families.predator_prey.core:PredatorPrey",
+    "combat": "ptmc_envs.families.combat.core:Combat",
+    "pacmen": "ptmc_envs.families.pacmen.core:PacMen",
+    "football": "ptmc_envs.families.football.core:Football",
 }
-ON_THE_GAME = "ptmc_envs.starcraft.core:StarCraft"  # plays a combat scenario that names a `game_map`
+ON_THE_GAME = "ptmc_envs.families.starcraft.core:StarCraft"  # plays a combat scenario that names a `game_map`
 
 PRIOR_FREE_VARIANTS = ("Masked", "Counterfactual")
 VARIANTS = (*PRIOR_FREE_VARIANTS, "Tacit", "Shaped")

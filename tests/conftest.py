@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from ptmc_envs import registry
-from ptmc_envs.starcraft.install import PURE_PROTOBUF
+from ptmc_envs.families.starcraft.install import PURE_PROTOBUF
 from tests.envs.playing import family_of
 from tests.marks import needs_football
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from ptmc_envs import rng
-from ptmc_envs.core import Core, Outcome
-from ptmc_envs.scenario import as_table
-from ptmc_envs.spec import Block, Layout, TaskSpec
+from ptmc_envs.task import rng
+from ptmc_envs.task.core import Core, Outcome
+from ptmc_envs.task.scenario import as_table
+from ptmc_envs.task.spec import Block, Layout, TaskSpec
 
 CLIMB = np.array([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]])
 

@@ -8,7 +8,7 @@ import pettingzoo
 from numba import njit
 
 from benchmarks.speed.worker import Tick
-from ptmc_envs.rng import below, new_stream
+from ptmc_envs.task.rng import below, new_stream
 
 WARM_UP_STEPS = 48  # so that episodes are spread over their phases before timing starts
 

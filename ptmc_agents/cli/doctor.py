@@ -9,8 +9,8 @@ import ptmc_envs
 from ptmc_agents.cli.main import Parser
 from ptmc_agents.errors import MissingExtra, require_extra
 from ptmc_envs import EngineError, registry
-from ptmc_envs.starcraft import checkup, install
-from ptmc_envs.starcraft.upstream_game import GET_UPSTREAM
+from ptmc_envs.families.starcraft import checkup, install
+from ptmc_envs.families.starcraft.upstream_game import GET_UPSTREAM
 
 Check = Callable[[], str]  # says what it found, or raises with the remedy
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ptmc_envs.schema import InputError
-from ptmc_envs.spec import TaskSpec
 from ptmc_envs.tacit.prior import Prior, blaming
+from ptmc_envs.task.spec import TaskSpec
 
 
 def declared_task(prior: Prior, task: TaskSpec) -> TaskSpec:

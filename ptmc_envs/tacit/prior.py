@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ptmc_envs.schema import InputError
-from ptmc_envs.spec import TaskSpec
+from ptmc_envs.task.spec import TaskSpec
 
 Fields = Mapping[str, np.ndarray]
 Indices: TypeAlias = slice | Sequence[int] | np.ndarray

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
-from ptmc_envs.spec import TaskSpec
+from ptmc_envs.task.spec import TaskSpec
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
 
 

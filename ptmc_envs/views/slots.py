@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptmc_envs.core import Info
+from ptmc_envs.task.core import Info
 
 
 def agent_rewards(reward: np.ndarray, info: Info) -> np.ndarray:

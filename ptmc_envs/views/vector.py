@@ -10,10 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ptmc_envs import schema
-from ptmc_envs.batch import Batch
-from ptmc_envs.core import Info
 from ptmc_envs.schema import InputError
-from ptmc_envs.threads import MAX_THREADS, thread_count
+from ptmc_envs.task.batch import Batch
+from ptmc_envs.task.core import Info
+from ptmc_envs.task.threads import MAX_THREADS, thread_count
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, View, box
 from ptmc_envs.views.single import team_spaces
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from ptmc_envs import registry
-from ptmc_envs.starcraft.install import PURE_PROTOBUF
+from ptmc_envs.families.starcraft.install import PURE_PROTOBUF
 
 ROOT = Path(__file__).parents[2]
 

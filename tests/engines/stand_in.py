@@ -14,11 +14,11 @@ import numpy as np
 from s2clientprotocol import debug_pb2, error_pb2
 from s2clientprotocol import sc2api_pb2 as api
 
-from ptmc_envs import rng
-from ptmc_envs.combat import rules, spawning, world
-from ptmc_envs.combat.core import Combat
-from ptmc_envs.combat.scenario import Scenario
-from ptmc_envs.starcraft.scenario import stock_scenario
+from ptmc_envs.families.combat import rules, spawning, world
+from ptmc_envs.families.combat.core import Combat
+from ptmc_envs.families.combat.scenario import Scenario
+from ptmc_envs.families.starcraft.scenario import stock_scenario
+from ptmc_envs.task import rng
 
 # From pysc2.lib.units and smacv2, not from the code under test.
 STOCK_TYPES = {

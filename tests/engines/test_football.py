@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 import ptmc_envs
 from ptmc_envs import EngineError, InputError
-from ptmc_envs.football.layout import Observer
+from ptmc_envs.families.football.layout import Observer
 from tests.envs.playing import finish
 from tests.marks import needs_football
 
@@ -149,7 +149,7 @@ def test_the_time_limit_costs_one_and_full_field_ends_when_the_defender_has_the_
 @needs_football
 def test_workers_share_the_matches_and_a_dead_one_ends_only_its_own():
     def workers():
-        return {p for p in psutil.Process().children() if "ptmc_envs.engines.worker" in p.cmdline()}
+        return {p for p in psutil.Process().children() if "ptmc_envs.task.engines.worker" in p.cmdline()}
 
     others, envs = workers(), ptmc_envs.make_vec(SMALL, 3, workers=2)
     envs.reset(seed=0)

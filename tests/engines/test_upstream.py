@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_equal
 import ptmc_agents
 import ptmc_envs
 from ptmc_envs import InputError
-from ptmc_envs.starcraft.upstream import standard_keywords
-from ptmc_envs.starcraft.upstream_game import innermost, make_named
+from ptmc_envs.families.starcraft.upstream import standard_keywords
+from ptmc_envs.families.starcraft.upstream_game import innermost, make_named
 from tests.engines.test_starcraft import GAME_IDS, sent
 from tests.envs.playing import focus_fire, play
 

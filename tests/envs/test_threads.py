@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import ptmc_envs
-from ptmc_envs import InputError, threads
+from ptmc_envs import InputError
+from ptmc_envs.task import threads
 
 
 def play(env_id, count, steps=30):

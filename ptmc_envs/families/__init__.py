@@ -1,0 +1,1 @@
+"""The families of tasks, each with its own rules."""
