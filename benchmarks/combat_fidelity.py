@@ -13,9 +13,9 @@ import numpy as np
 
 import ptmc_envs
 from ptmc_envs import registry
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.families.combat import enemy
 from ptmc_envs.families.combat.world import FIRST_TARGET, HEADINGS, NORTH
-from ptmc_envs.task.batch import Batch
 
 ID = "ptmc/SMACSim-3m-v0"
 N, HEALTH, COOLDOWN_SCALE, STRIDE = 3, 45, 15, 1.125

@@ -13,11 +13,11 @@ import numpy as np
 
 import ptmc_envs
 from ptmc_envs import registry
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.families.combat.roster import Roster
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.combat.terrain import ground_points, read_terrain
 from ptmc_envs.families.combat.world import AIR, FIRST_TARGET, HEADINGS, HEAL, LOOPS_A_STEP, NORTH, STOP
-from ptmc_envs.task.batch import Batch
 
 STOCK = [i for i in ptmc_envs.env_ids() if "Sim-" in i and registry.IDS[i][1] is None and "Random" not in i]
 MOVES = np.array(HEADINGS)

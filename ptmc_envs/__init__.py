@@ -1,10 +1,10 @@
 """Fast cooperative multi-agent environments. Importing this package registers their ids."""
 
-from ptmc_envs import registry
+from ptmc_envs import registry, schema, structure
 from ptmc_envs.factory import make, make_vec, parallel_env, wrap_smac
 from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import EngineError, InputError
-from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.task.prior import Prior
 from ptmc_envs.task.spec import TaskSpec
 from ptmc_envs.views import libraries
 from ptmc_envs.views.libraries import aec_env, benchmarl_task, rllib_env, sb3_vec_env, smac_env, torchrl_env
@@ -27,7 +27,9 @@ __all__ = [
     "parallel_env",
     "rllib_env",
     "sb3_vec_env",
+    "schema",
     "smac_env",
+    "structure",
     "torchrl_env",
     "wrap_smac",
 ]

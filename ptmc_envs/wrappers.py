@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Prior
+from ptmc_envs.task.prior import Prior
 
 
 class _VariantWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):

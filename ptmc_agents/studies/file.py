@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ptmc_envs import InputError, schema
-from ptmc_envs.task.scenario import read_table
+from ptmc_envs.schema import read_table
 
 FORMAT = 1
 MAX_RUNS = 10_000

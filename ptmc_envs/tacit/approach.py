@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ptmc_envs.tacit.prior import Fields, Prior
+from ptmc_envs.task.prior import Fields, Prior
 
 
 class Goals(NamedTuple):

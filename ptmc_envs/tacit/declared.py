@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Prior, blaming
+from ptmc_envs.task.prior import Prior, blaming
 from ptmc_envs.task.spec import TaskSpec
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from ptmc_envs import schema
 from ptmc_envs.schema import InputError
 from ptmc_envs.tacit.declared import declared_actions, declared_task
-from ptmc_envs.tacit.prior import Fields, Prior, checked_distance, resolve_prior
 from ptmc_envs.task import threads
 from ptmc_envs.task.core import Core, Info, Outcome
 from ptmc_envs.task.kernels import kernel
+from ptmc_envs.task.prior import Fields, Prior, checked_distance, resolve_prior
 
 
 class Variant(Core):

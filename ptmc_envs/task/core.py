@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields, Prior
+from ptmc_envs.task.prior import Fields, Prior
 from ptmc_envs.task.spec import TaskSpec
 
 Info = dict[str, np.ndarray]

@@ -9,9 +9,9 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 
 from ptmc_envs import schema
-from ptmc_envs.tacit.prior import Fields, Prior
-from ptmc_envs.task.batch import Batch
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.task.core import Info
+from ptmc_envs.task.prior import Fields, Prior
 from ptmc_envs.task.spec import Layout, TaskSpec
 from ptmc_envs.views.window import Window
 

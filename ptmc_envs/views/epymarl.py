@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ptmc_envs.factory import _spec
+from ptmc_envs.assembly.sources import env_spec
 from ptmc_envs.schema import InputError, unknown
 from ptmc_envs.views.libraries import require_extra
 from ptmc_envs.views.smac import SmacEnv
@@ -25,7 +25,7 @@ class EpymarlEnv(SmacEnv):
         self, map_name: str, common_reward: bool = True, reward_scalarisation: str = "sum", **kwargs: Any
     ) -> None:
         # The common reward is the team's own, so there is nothing to scalarise.
-        super().__init__(**_spec(map_name).kwargs | kwargs)
+        super().__init__(**env_spec(map_name).kwargs | kwargs)
         self._common_reward = common_reward
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 import pettingzoo
 
 from ptmc_envs import registry
-from ptmc_envs.factory import Source, _spec
+from ptmc_envs.assembly.sources import Source, env_spec
 
 AEC_ENTRY_POINT = "ptmc_envs.views.parallel:turn_by_turn"
 
@@ -37,7 +37,7 @@ def require_extra(extra: str) -> None:
 
 
 def _view(entry_point: str, env: Source, **kwargs: Any) -> Any:
-    return pkgutil.resolve_name(entry_point)(**_spec(env).kwargs | kwargs)
+    return pkgutil.resolve_name(entry_point)(**env_spec(env).kwargs | kwargs)
 
 
 def aec_env(env: Source, **kwargs: Any) -> pettingzoo.AECEnv:
@@ -70,7 +70,7 @@ def benchmarl_task(env: Source, **kwargs: Any) -> Any:
     """The `task` of a BenchMARL `Experiment`."""
     require_extra("benchmarl")
     task_class = pkgutil.resolve_name("ptmc_envs.views.benchmarl:TeamTask")
-    spec = _spec(env)
+    spec = env_spec(env)
     name = Path(env).name.removesuffix(".toml") if isinstance(env, str | os.PathLike) else spec.name
     return task_class(name, spec.kwargs | kwargs)
 

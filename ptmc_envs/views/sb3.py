@@ -8,8 +8,8 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
 from ptmc_envs import schema
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.schema import InputError
-from ptmc_envs.task.batch import Batch
 from ptmc_envs.views.base import View, box
 from ptmc_envs.views.slots import agent_rewards, team_scalars
 

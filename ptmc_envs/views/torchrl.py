@@ -10,8 +10,8 @@ from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from ptmc_envs import schema
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.schema import InputError
-from ptmc_envs.task.batch import Batch
 from ptmc_envs.task.core import Info
 from ptmc_envs.task.spec import Layout
 from ptmc_envs.views.base import View, box

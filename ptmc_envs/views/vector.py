@@ -10,8 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ptmc_envs import schema
+from ptmc_envs.assembly.batch import Batch
 from ptmc_envs.schema import InputError
-from ptmc_envs.task.batch import Batch
 from ptmc_envs.task.core import Info
 from ptmc_envs.task.threads import MAX_THREADS, thread_count
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, View, box

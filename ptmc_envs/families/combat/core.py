@@ -14,9 +14,9 @@ from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.combat.starts import Starts
 from ptmc_envs.families.combat.terrain import read_terrain, require_ground
 from ptmc_envs.families.combat.world import STOP, UNIT
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task import rng
 from ptmc_envs.task.core import Core, Info, Outcome
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import as_table, check_batch_size, read_points
 from ptmc_envs.task.spec import TaskSpec
 

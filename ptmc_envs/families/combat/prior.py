@@ -5,8 +5,8 @@ import numpy as np
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.combat.terrain import ground_points
 from ptmc_envs.tacit.approach import ApproachPrior, Goals, leads
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task.kernels import inlined, kernel
+from ptmc_envs.task.prior import Fields
 
 SCATTERED, ALONE, GROUP, PAIR = 0, 1, 2, 3
 

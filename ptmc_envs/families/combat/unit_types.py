@@ -10,8 +10,8 @@ from typing import Any, Literal
 from ptmc_envs import schema
 from ptmc_envs.families.combat import world
 from ptmc_envs.families.combat.world import LOOPS_A_SECOND
-from ptmc_envs.schema import InputError, field
-from ptmc_envs.task.scenario import MAPS, read_table
+from ptmc_envs.schema import InputError, field, read_table
+from ptmc_envs.task.scenario import MAPS
 
 MAX_POINTS = 100_000
 LAYERS = {"ground": world.GROUND, "tall": world.TALL, "air": world.AIR}

@@ -13,10 +13,10 @@ from ptmc_envs.families.football import renderer
 from ptmc_envs.families.football.layout import ACTIONS, Observer
 from ptmc_envs.families.football.scenario import Scenario, on_pitch
 from ptmc_envs.schema import EngineError
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task.core import Core, Info, Outcome
 from ptmc_envs.task.engines.hosts import build
 from ptmc_envs.task.engines.pool import Pool
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import as_table
 from ptmc_envs.task.spec import TaskSpec
 

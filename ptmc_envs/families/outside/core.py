@@ -15,8 +15,8 @@ from ptmc_envs.families.outside.source import InPlace, Source
 from ptmc_envs.families.outside.spaces import Spaces
 from ptmc_envs.families.starcraft.upstream_game import has_interface
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task.core import Core, Info, Outcome
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import check_batch_size
 from ptmc_envs.task.spec import Block, Layout, TaskSpec
 

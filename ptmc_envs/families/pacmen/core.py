@@ -9,10 +9,11 @@ import numpy as np
 from ptmc_envs.families.pacmen import observer, renderer, rules
 from ptmc_envs.families.pacmen.maze import DIRECTIONS, SIGHT, build_maze
 from ptmc_envs.families.pacmen.scenario import Scenario
+from ptmc_envs.families.pacmen.structure import pacmen_structure
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task import rng
 from ptmc_envs.task.core import Core, Info, Outcome
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import as_table, read_points
 from ptmc_envs.task.spec import TaskSpec
 
@@ -34,6 +35,7 @@ class PacMen(Core):
             idle_action=rules.EAT,
             episode_limit=scenario.episode_limit,
             max_return=math.inf,  # the dots come back, so only the time limit bounds the return
+            structure=pacmen_structure(maze),
         )
         self._entries = maze.floor.cumsum().reshape(maze.floor.shape) - 1
 

@@ -8,10 +8,11 @@ import numpy as np
 from ptmc_envs.families.predator_prey import observer, renderer, rules
 from ptmc_envs.families.predator_prey.prior import Gather
 from ptmc_envs.families.predator_prey.scenario import Scenario
+from ptmc_envs.families.predator_prey.structure import predator_prey_structure
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task import rng
 from ptmc_envs.task.core import Core, Info, Outcome
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import as_table, check_batch_size, read_points
 from ptmc_envs.task.spec import TaskSpec
 
@@ -36,6 +37,7 @@ class PredatorPrey(Core):
             idle_action=rules.STAY,
             episode_limit=s.episode_limit,
             max_return=s.stags * s.stag_reward + s.hares * s.hare_reward,
+            structure=predator_prey_structure(s, observer.obs_layout(s)),
         )
         rows, row = s.height + 2 * s.sight, s.width + 2 * s.sight
         check_batch_size(num_envs, max(rows * row, s.predators * self.task.obs.size))

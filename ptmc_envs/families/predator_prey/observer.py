@@ -8,6 +8,8 @@ from ptmc_envs.task import threads
 from ptmc_envs.task.kernels import kernel
 from ptmc_envs.task.spec import Block, Layout
 
+ANIMAL_SIZE = 3  # entries of the state for each animal: x, y and whether it is present
+
 
 def obs_layout(scenario: Scenario) -> Layout:
     plane = (2 * scenario.sight + 1) ** 2

@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 
 from ptmc_envs.tacit.approach import ApproachPrior, Goals, leads
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task import threads
 from ptmc_envs.task.kernels import kernel
+from ptmc_envs.task.prior import Fields
 
 ALONE, GROUP, PAIR = 0, 1, 2
 RANKS = 2**16  # an ally's rank is its squared distance, a whole number, times this, plus its index

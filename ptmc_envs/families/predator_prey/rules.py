@@ -15,6 +15,7 @@ from ptmc_envs.task.rng import below, shuffle
 
 ACTIONS = ("right", "down", "left", "up", "stay", "catch")
 STAY, CATCH = 4, 5
+HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # of the four moves; y points down
 
 # What a cell holds. PREDATOR to HARE are in the order of the observation's planes.
 EMPTY, PREDATOR, WALL, STAG, HARE = 0, 1, 2, 3, 4

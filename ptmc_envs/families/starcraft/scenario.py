@@ -7,9 +7,9 @@ from ptmc_envs import registry, schema
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.starcraft.messages import FLAT_MAP_ALLIES, UNITS
 from ptmc_envs.registry import FLAT_MAP
-from ptmc_envs.schema import InputError
+from ptmc_envs.schema import InputError, read_table
 from ptmc_envs.task.engines.pool import Patience
-from ptmc_envs.task.scenario import MAPS, read_table
+from ptmc_envs.task.scenario import MAPS
 
 BUILDING = "spine_crawler"
 

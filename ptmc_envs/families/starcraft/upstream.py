@@ -24,10 +24,10 @@ from ptmc_envs.families.starcraft.messages import UNITS
 from ptmc_envs.families.starcraft.scenario import stock_scenario
 from ptmc_envs.families.starcraft.upstream_game import Reading, UpstreamGame
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Fields
 from ptmc_envs.task.core import Core, Info, Outcome
 from ptmc_envs.task.engines.hosts import Thread
 from ptmc_envs.task.engines.pool import Patience, Pool
+from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.spec import TaskSpec
 
 UNSEEDED = (

@@ -14,13 +14,14 @@ from gymnasium.error import ResetNeeded
 from numba import njit
 
 from ptmc_envs import schema
+from ptmc_envs.assembly.loading import load_core
 from ptmc_envs.families.outside.core import outside_core
 from ptmc_envs.families.outside.source import Source
 from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.prior import Prior
 from ptmc_envs.tacit.variants import VARIANTS, WithPrior
 from ptmc_envs.task.core import Core, Info
-from ptmc_envs.task.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource, load_core
+from ptmc_envs.task.prior import Prior
+from ptmc_envs.task.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource
 
 MAX_ENVS = 65_536
 KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode", "threads"]
@@ -221,6 +222,9 @@ class Batch:
         text = json.dumps([self.task.scenario, self.variants, self.num_envs], sort_keys=True)
         return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8).copy()
 
+    def _rules_digest(self) -> np.ndarray:
+        return np.frombuffer(hashlib.sha256(self.task.fingerprint.encode()).digest(), np.uint8).copy()
+
     def _require_snapshots(self) -> None:
         if not self.task.snapshots:
             raise InputError(
@@ -231,12 +235,16 @@ class Batch:
     def snapshot(self) -> dict[str, np.ndarray]:
         self._require_snapshots()
         self.require_started()
-        return {name: array.copy() for name, array in self._arrays().items()} | {"task": self._fingerprint()}
+        arrays = {name: array.copy() for name, array in self._arrays().items()}
+        return arrays | {"task": self._fingerprint(), "rules": self._rules_digest()}
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         self._require_snapshots()
         if "task" not in snapshot or not np.array_equal(snapshot["task"], self._fingerprint()):
             raise InputError("the snapshot is of another scenario, variant or number of environments")
+        # Snapshots from before there were fingerprints have no "rules", and are judged by their scenario.
+        if "rules" in snapshot and not np.array_equal(snapshot["rules"], self._rules_digest()):
+            raise InputError("the snapshot was taken under other rules or unit data than this environment's")
         live = self._arrays()
         for name, array in live.items():
             if name not in snapshot or np.shape(snapshot[name]) != array.shape:
