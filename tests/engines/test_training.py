@@ -3,7 +3,6 @@
 import pytest
 
 import ptmc_agents
-from ptmc_agents.cli import doctor
 from ptmc_agents.cli.main import main
 from ptmc_agents.registry import ALGORITHMS
 from tests.agents.helpers import is_replay, rows
@@ -92,7 +91,7 @@ def test_a_missing_game_stops_a_run_before_it_writes(tmp_path, monkeypatch, caps
 
 @pytest.fixture
 def without_football(monkeypatch):
-    monkeypatch.delitem(doctor.CHECKS, "football")
+    monkeypatch.setattr("ptmc_envs.checkup._football", lambda: "left out")
 
 
 def test_doctor_gives_a_remedy_for_what_is_missing(tmp_path, monkeypatch, capsys):

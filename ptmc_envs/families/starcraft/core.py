@@ -32,7 +32,9 @@ class StarCraft(Combat):
         self.task = dataclasses.replace(self.task, snapshots=False, engine=install.ENGINE)
         spawned = (s.stock.allies, s.stock.enemies) if s.stock else ({}, {})
         self._replay_dir = s.replay_dir and str(Path(s.replay_dir).expanduser().resolve())
-        setup = Setup(s.game_map, spawned, s.races, s.game_version, self._replay_dir, s.timeout, s.simulated)
+        setup = Setup(
+            s.game_map, *spawned, s.races, str(s.game_version), self._replay_dir, s.timeout, s.simulated
+        )
         make = functools.partial(build, "ptmc_envs.families.starcraft.game:Game", setup)
         self._pool = Pool(install.ENGINE, make, num_envs, num_envs, s, install.host)
         # On SMAC's maps no script makes the enemies hunt, or knows of those that we create.

@@ -27,10 +27,10 @@ from ptmc_envs.families.starcraft.messages import (
 from ptmc_envs.registry import FLAT_MAP
 from ptmc_envs.schema import EngineError
 
-api, common, debug, results = (
-    install.import_with_protocol(f"s2clientprotocol.{name}_pb2")
-    for name in ("sc2api", "common", "debug", "error")
-)
+api = install.import_with_protocol("s2clientprotocol.sc2api_pb2")
+common = install.import_with_protocol("s2clientprotocol.common_pb2")
+debug = install.import_with_protocol("s2clientprotocol.debug_pb2")
+results = install.import_with_protocol("s2clientprotocol.error_pb2")
 
 LOOPS_A_STEP = 8
 MAX_WAIT_LOOPS = 200  # for a debug command or the map's script to take effect
@@ -38,16 +38,24 @@ RELOAD_LOOP = 2**18  # the game fails at 2**19 loops, so the map is loaded again
 
 
 class Game:
+    """Starts the game, and plays one battle after another on one map.
+
+    Args:
+        setup: The map, and how to start the game.
+    """
+
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._sound = setup, True
-        self._loaded = self._commanding = False
+        self._setup = setup
+        self._responsive = True
+        self._map_loaded = False
+        self._controls_enemies = False
         try:
             self._config = install.find_game(setup.version or None)
-            self._map = install.read_map(self._config, setup.map)
+            self._map_data = install.read_map(self._config, setup.map)
             self._process = self._launch()
         except EngineError as error:
             raise EngineError(f"{error}; or use {setup.instead}") from None
-        self._game = self._process.controller
+        self._controller = self._process.controller
 
     def _launch(self) -> Any:
         from pysc2.lib.sc_process import SC2LaunchError
@@ -59,97 +67,117 @@ class Game:
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
-        self._sound = False  # and stays so if the game fails meanwhile
+        self._responsive = False  # and it stays so if the game fails meanwhile
         yield
-        self._sound = True
+        self._responsive = True
 
     def reset(
         self, seed: int, reseed: bool, teams: dict[int, list[Recruit]], command_enemies: bool
     ) -> tuple[list[Unit], np.ndarray]:
-        """Begin a battle. `teams` replaces a player's units; one not named keeps those that the map spawns.
+        """Begin a battle.
 
-        Returns the units and the walkable cells [y, x]. The game takes `seed` only as it loads the map.
+        Args:
+            seed: The game's seed. It takes one only as it loads the map.
+            reseed: Whether to load the map again, so that the seed counts.
+            teams: The units to create for ALLY or ENEMY. A player who is not named keeps those that the
+                map's script spawns.
+            command_enemies: Whether `step` will be given orders for the enemies.
+
+        Returns:
+            The units in the game's order, and the walkable cells, [y, x] bool.
         """
         with self._talking():
-            if reseed or not self._loaded or self._loop > RELOAD_LOOP:
+            if reseed or not self._map_loaded or self._loop > RELOAD_LOOP:
                 self._load(seed)
             else:
                 self._kill(self._units)
             if self._setup.map != FLAT_MAP:
                 self._await_spawn()
-            if command_enemies and not self._commanding:
-                self._game.debug([debug.DebugCommand(game_state=debug.control_enemy)])  # a toggle
-                self._commanding = True
-            # The map spawns afresh once both sides are empty, so one passive ally may have to stay a moment.
-            old = sorted((unit for unit in self._units if unit.owner in teams), key=lambda unit: unit.owner)
-            staying = old[:1] if len(teams) == 2 else []
-            self._kill(old[len(staying) :])
-            self._create(teams)
-            self._kill(staying)
+            if command_enemies and not self._controls_enemies:
+                self._take_control()
+            self._replace(teams)
             return self._read(), self._walkable
 
     def _load(self, seed: int) -> None:
         self._keep_replay()
-        ours, theirs = (common.Race.Value(race) for race in self._setup.races)
-        self._game.create_game(
+        our_race, their_race = (common.Race.Value(race) for race in self._setup.races)
+        self._controller.create_game(
             api.RequestCreateGame(
-                local_map=api.LocalMap(map_path=install.map_path(self._setup.map), map_data=self._map),
+                local_map=api.LocalMap(map_path=install.map_path(self._setup.map), map_data=self._map_data),
                 player_setup=[
                     api.PlayerSetup(type=api.Participant),
-                    api.PlayerSetup(type=api.Computer, race=theirs, difficulty=api.VeryHard),
+                    api.PlayerSetup(type=api.Computer, race=their_race, difficulty=api.VeryHard),
                 ],
                 realtime=False,
                 random_seed=seed,
             )
         )
         options = api.InterfaceOptions(raw=True, score=False)
-        self._game.join_game(api.RequestJoinGame(race=ours, options=options))
-        self._walkable = _walkable(self._game.game_info().start_raw)
+        self._controller.join_game(api.RequestJoinGame(race=our_race, options=options))
+        self._walkable = _walkable(self._controller.game_info().start_raw)
         if self._setup.map == FLAT_MAP:
-            first = len(self._game.data().units) - len(FLAT_MAP_ALLIES)
-            self._ally_names = dict(enumerate(FLAT_MAP_ALLIES, first))
-        self._loaded, self._commanding = True, False
+            first_id = len(self._controller.data().units) - len(FLAT_MAP_ALLIES)
+            self._ally_names = dict(enumerate(FLAT_MAP_ALLIES, first_id))
+        self._map_loaded = True
+        self._controls_enemies = False
         self._observe()
 
     def _await_spawn(self) -> None:
-        allies, enemies = self._setup.spawned
-        wanted = {ALLY: sum(allies.values()), ENEMY: sum(enemies.values())}
+        """Wait for the map's script, and learn the allies' type ids. As in SMAC, they follow the alphabet."""
+        allies = self._setup.spawned_allies
+        wanted = {ALLY: sum(allies.values()), ENEMY: sum(self._setup.spawned_enemies.values())}
         self._await("the map to spawn its units", lambda: Counter(u.owner for u in self._units) == wanted)
         type_ids = sorted({unit.unit_type for unit in self._units if unit.owner == ALLY})
         self._ally_names = dict(zip(type_ids, sorted(allies), strict=True))
 
+    def _take_control(self) -> None:
+        """Let orders reach the enemies. The command is a toggle, and acts only in the game's next loop."""
+        self._controller.debug([debug.DebugCommand(game_state=debug.control_enemy)])
+        self._advance(1)
+        self._controls_enemies = True
+
+    def _replace(self, teams: dict[int, list[Recruit]]) -> None:
+        replaced = [unit for unit in self._units if unit.owner in teams]
+        replaced.sort(key=lambda unit: unit.owner)
+        # The map spawns afresh once both sides are empty, so one passive ally may have to stay a moment.
+        n_staying = 1 if teams.keys() == {ALLY, ENEMY} else 0
+        self._kill(replaced[n_staying:])
+        self._create(teams)
+        self._kill(replaced[:n_staying])
+
     def _kill(self, units: list) -> None:
-        if tags := [unit.tag for unit in units]:
-            self._game.debug([debug.DebugCommand(kill_unit=debug.DebugKillUnit(tag=tags))])
+        tags = [unit.tag for unit in units]
+        if tags:
+            self._controller.debug([debug.DebugCommand(kill_unit=debug.DebugKillUnit(tag=tags))])
             self._await("units to be removed", lambda: not any(unit.tag in tags for unit in self._units))
 
     def _create(self, teams: dict[int, list[Recruit]]) -> None:
         ally_ids = {name: type_id for type_id, name in self._ally_names.items()}
-        wanted = len(self._units) + sum(map(len, teams.values()))
+        wanted = len(self._units) + sum(len(team) for team in teams.values())
         for owner, team in teams.items():
-            orders = [
-                debug.DebugCreateUnit(
-                    unit_type=ally_ids[name] if owner == ALLY else UNITS[name][1],
-                    owner=owner,
-                    pos=common.Point2D(x=x, y=y),
-                    quantity=1,
-                )
-                for name, x, y in team
-            ]
-            if orders:
-                self._game.debug([debug.DebugCommand(create_unit=order) for order in orders])
+            commands = []
+            for name, x, y in team:
+                type_id = ally_ids[name] if owner == ALLY else UNITS[name].type_id
+                point = common.Point2D(x=x, y=y)
+                creation = debug.DebugCreateUnit(unit_type=type_id, owner=owner, pos=point, quantity=1)
+                commands.append(debug.DebugCommand(create_unit=creation))
+            if commands:
+                self._controller.debug(commands)
         self._await("units to be created", lambda: len(self._units) == wanted)
 
     def _await(self, what: str, done: Callable[[], bool]) -> None:
         for _ in range(MAX_WAIT_LOOPS):
             if done():
                 return
-            self._game.step(1)
-            self._observe()
+            self._advance(1)
         raise TimeoutError(f"waited {MAX_WAIT_LOOPS} game loops for {what}")
 
+    def _advance(self, loops: int) -> None:
+        self._controller.step(loops)
+        self._observe()
+
     def _observe(self) -> None:
-        seen = self._game.observe().observation
+        seen = self._controller.observe().observation
         self._loop = seen.game_loop
         self._units = [u for u in seen.raw_data.units if u.owner in (ALLY, ENEMY) and u.health > 0]
 
@@ -158,31 +186,30 @@ class Game:
         return [read_unit(unit, names[unit.owner].get(unit.unit_type, "")) for unit in self._units]
 
     def step(self, orders: list[Order]) -> list[Unit]:
+        """Give orders, and let half a second of the game pass.
+
+        Args:
+            orders: At most one for each unit.
+
+        Returns:
+            The living units.
+        """
         with self._talking():
-            request = api.RequestAction()
-            for tag, ability, target in orders:
-                command = request.actions.add().action_raw.unit_command
-                command.ability_id, command.queue_command = ability, False
-                command.unit_tags.append(tag)
-                if isinstance(target, tuple):
-                    command.target_world_space_pos.x, command.target_world_space_pos.y = target
-                elif target is not None:
-                    command.target_unit_tag = target
-            response = self._game.actions(request)  # None if the game has ended, which `step` reports
-            if self._commanding and response and results.YouCantControlThatUnit in response.result:
+            # The response is None if the game has ended, which the step then reports.
+            response = self._controller.actions(_as_request(orders))
+            if self._controls_enemies and response and results.YouCantControlThatUnit in response.result:
                 raise EngineError(
                     f"this version of {install.ENGINE} refuses orders to the enemies, so they would stand "
                     "still; only its maps' own starts can be played"
                 )
-            self._game.step(LOOPS_A_STEP)
-            self._observe()
+            self._advance(LOOPS_A_STEP)
             return self._read()
 
     def save_replay(self) -> Path:
-        """Everything played since the map was loaded."""
+        """Write everything that was played since the map was loaded, and return the file."""
         folder = Path(self._setup.replay_dir or self._config.replay_dir)
         path = folder / f"{self._setup.map}_{time.strftime('%Y%m%d-%H%M%S')}_{uuid.uuid4().hex[:6]}.SC2Replay"
-        replay = self._game.save_replay()
+        replay = self._controller.save_replay()
         try:
             folder.mkdir(parents=True, exist_ok=True)
             path.write_bytes(replay)
@@ -191,17 +218,33 @@ class Game:
         return path
 
     def _keep_replay(self) -> None:
-        if self._loaded and self._setup.replay_dir:
+        if self._map_loaded and self._setup.replay_dir:
             self.save_replay()
 
     def close(self) -> None:
+        """End the game, after writing its replay if there is a `replay_dir` and it still answers."""
         with contextlib.closing(self._process):
-            if self._sound:
+            if self._responsive:
                 self._keep_replay()
 
 
+def _as_request(orders: list[Order]) -> Any:
+    request = api.RequestAction()
+    for tag, ability, target in orders:
+        command = request.actions.add().action_raw.unit_command
+        command.ability_id = ability
+        command.queue_command = False
+        command.unit_tags.append(tag)
+        if isinstance(target, tuple):
+            command.target_world_space_pos.x, command.target_world_space_pos.y = target
+        elif target is not None:
+            command.target_unit_tag = target
+    return request
+
+
 def _walkable(start: Any) -> np.ndarray:
-    grid, shape = start.pathing_grid, (start.map_size.y, start.map_size.x)
+    grid = start.pathing_grid
+    shape = (start.map_size.y, start.map_size.x)
     values = np.frombuffer(grid.data, np.uint8)
     if grid.bits_per_pixel == 1:
         return np.unpackbits(values).reshape(shape) == 1

@@ -2,43 +2,99 @@
 
 from typing import Any, NamedTuple
 
-ALLY, ENEMY = 1, 2  # the players
-STOP, MOVE, ATTACK, HEAL = 4, 16, 23, 386
+# The players.
+ALLY = 1
+ENEMY = 2
 
-# Each unit's race and type id. Allies are passive copies, whose ids each map defines.
+# The abilities.
+STOP = 4
+MOVE = 16
+ATTACK = 23
+HEAL = 386
+
+
+class StockType(NamedTuple):
+    """One of the game's own unit types. Enemies have these; allies are passive copies that each map defines.
+
+    Attributes:
+        race: The protocol's name for its race.
+        type_id: Its number in the protocol.
+    """
+
+    race: str
+    type_id: int
+
+
 UNITS = {
-    "baneling": ("Zerg", 9),
-    "colossus": ("Protoss", 4),
-    "hydralisk": ("Zerg", 107),
-    "marauder": ("Terran", 51),
-    "marine": ("Terran", 48),
-    "medivac": ("Terran", 54),
-    "spine_crawler": ("Zerg", 98),
-    "stalker": ("Protoss", 74),
-    "zealot": ("Protoss", 73),
-    "zergling": ("Zerg", 105),
+    "baneling": StockType("Zerg", 9),
+    "colossus": StockType("Protoss", 4),
+    "hydralisk": StockType("Zerg", 107),
+    "marauder": StockType("Terran", 51),
+    "marine": StockType("Terran", 48),
+    "medivac": StockType("Terran", 54),
+    "spine_crawler": StockType("Zerg", 98),
+    "stalker": StockType("Protoss", 74),
+    "zealot": StockType("Protoss", 73),
+    "zergling": StockType("Zerg", 105),
 }
-ENEMY_NAMES = {type_id: name for name, (_, type_id) in UNITS.items()}
-FLAT_MAP_ALLIES = sorted(set(UNITS) - {"spine_crawler"})  # the last type ids of SMACv2's map, in this order
+ENEMY_NAMES = {stock.type_id: name for name, stock in UNITS.items()}
+BUILDING = "spine_crawler"
+FLAT_MAP_ALLIES = sorted(set(UNITS) - {BUILDING})  # the last type ids of SMACv2's map, in this order
 
 
 class Setup(NamedTuple):
+    """What stays the same for as long as a game runs.
+
+    Attributes:
+        map: The map's name.
+        spawned_allies: How many allies of each type the map's script makes.
+        spawned_enemies: How many enemies of each type it makes.
+        races: The allies' race and the enemies'.
+        version: The game's version, or "" for the newest.
+        replay_dir: Where every replay is written, or "" to write them only on request.
+        timeout: The seconds to wait for the game to start.
+        instead: What to advise someone who lacks the game.
+    """
+
     map: str
-    spawned: tuple[dict[str, int], dict[str, int]]  # the allies and enemies that the map's script makes
+    spawned_allies: dict[str, int]
+    spawned_enemies: dict[str, int]
     races: tuple[str, str]
     version: str
     replay_dir: str
     timeout: float
-    instead: str  # what to play without the game
+    instead: str
 
 
 class Recruit(NamedTuple):
+    """A unit that the game is asked to create.
+
+    Attributes:
+        name: Its type.
+        x: Where it should stand, in cells from the west.
+        y: The same, from the south.
+    """
+
     name: str
     x: float
     y: float
 
 
 class Unit(NamedTuple):
+    """A unit as the game reports it.
+
+    Attributes:
+        tag: The number by which the game knows it.
+        owner: ALLY or ENEMY.
+        name: Its type, or "" for one that we do not know.
+        x: Cells from the west.
+        y: Cells from the south.
+        health: Its hit points.
+        shield: Its shield points.
+        energy: A healer's energy.
+        cooldown: Game loops until it can attack again.
+    """
+
     tag: int
     owner: int
     name: str
@@ -51,12 +107,34 @@ class Unit(NamedTuple):
 
 
 class Order(NamedTuple):
+    """A command to one unit.
+
+    Attributes:
+        tag: The unit's tag.
+        ability: STOP, MOVE, ATTACK or HEAL.
+        target: Another unit's tag, a point, or None.
+    """
+
     tag: int
     ability: int
-    target: int | tuple[float, float] | None = None  # a unit's tag or a point
+    target: int | tuple[float, float] | None = None
 
 
 def read_unit(raw: Any, name: str) -> Unit:
-    """From the protocol's `Unit` message."""
-    body = raw.health, raw.shield, raw.energy, raw.weapon_cooldown
-    return Unit(raw.tag, raw.owner, name, raw.pos.x, raw.pos.y, *body)
+    """Copy what we use out of the protocol's message.
+
+    Args:
+        raw: The protocol's `Unit` message.
+        name: The name of its type.
+    """
+    return Unit(
+        tag=raw.tag,
+        owner=raw.owner,
+        name=name,
+        x=raw.pos.x,
+        y=raw.pos.y,
+        health=raw.health,
+        shield=raw.shield,
+        energy=raw.energy,
+        cooldown=raw.weapon_cooldown,
+    )

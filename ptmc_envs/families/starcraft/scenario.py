@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from ptmc_envs import registry, schema
 from ptmc_envs.families.combat.scenario import Scenario
-from ptmc_envs.families.starcraft.messages import FLAT_MAP_ALLIES, UNITS
+from ptmc_envs.families.starcraft import install
+from ptmc_envs.families.starcraft.messages import BUILDING, FLAT_MAP_ALLIES, UNITS
 from ptmc_envs.registry import FLAT_MAP
 from ptmc_envs.schema import InputError, read_table
 from ptmc_envs.task.engines.pool import Patience
 from ptmc_envs.task.scenario import MAPS
-
-BUILDING = "spine_crawler"
 
 
 @functools.cache
@@ -24,13 +23,14 @@ def stock_scenario(name: str) -> Scenario:
 @dataclass(frozen=True)
 class GameScenario(Patience, Scenario):
     game_map: str = ""
-    game_version: str = ""
+    game_version: object = ""  # text; `__post_init__` explains to someone who gave a number
     replay_dir: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.game_map not in registry.GAME_MAPS:
             raise schema.unknown("game_map", self.game_map, registry.GAME_MAPS)
+        install.require_version_text(self.game_version)
         if self.units:
             raise InputError("the game's units cannot be changed; 'units' is for the simulator")
         stock = self.stock

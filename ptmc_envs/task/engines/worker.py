@@ -19,10 +19,18 @@ def _die_with_parent() -> None:
 
 
 def serve(connection: Connection) -> None:
+    """Answer the parent's calls until it hangs up, and then close the engines.
+
+    Args:
+        connection: Delivers first what makes an engine, and then a method's name and its calls at a time.
+    """
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    with contextlib.suppress(EOFError, ConnectionError), contextlib.closing(Rack(connection.recv())) as rack:
-        while True:
-            connection.send(rack.run(*connection.recv()))
+    with contextlib.suppress(EOFError, ConnectionError):
+        make = connection.recv()
+        with contextlib.closing(Rack(make)) as rack:
+            while True:
+                method, calls = connection.recv()
+                connection.send(rack.run(method, calls))
 
 
 if __name__ == "__main__":
