@@ -22,6 +22,7 @@ from ptmc_envs.families.starcraft import install, records
 from ptmc_envs.families.starcraft.messages import UNITS
 from ptmc_envs.families.upstream import layout
 from ptmc_envs.families.upstream.engine import Reading, UpstreamGame
+from ptmc_envs.families.upstream.interface import UpstreamRules
 from ptmc_envs.families.upstream.origin import Origin, origin_of, refuse_keywords
 from ptmc_envs.schema import InputError
 from ptmc_envs.task.core import Core, Info, Outcome
@@ -35,7 +36,7 @@ UNSEEDED = (
 )
 
 
-class Upstream(Core):
+class Upstream(Core, UpstreamRules):
     """A batch of upstream's environments, each with a game of its own.
 
     Args:

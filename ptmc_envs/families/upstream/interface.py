@@ -19,6 +19,10 @@ class InPlace:
     env: Any
 
 
+class UpstreamRules:
+    """The base of the core that plays these environments. It lets others recognise one without loading it."""
+
+
 def has_interface(env: Any) -> bool:
     """Whether an object has the methods of SMAC's `MultiAgentEnv`.
 
@@ -29,14 +33,14 @@ def has_interface(env: Any) -> bool:
 
 
 def is_upstream(given: Any) -> bool:
-    """Whether something is `smac:<map>`, `smacv2:<scenario>`, an object with SMAC's interface or an InPlace.
+    """Whether `Upstream` plays something: `smac:<map>`, `smacv2:<scenario>`, or an object of their kind.
 
     Args:
         given: What the user gave as an environment.
     """
     if isinstance(given, str):
         return given.startswith(tuple(f"{package}:" for package in PACKAGES))
-    return isinstance(given, InPlace) or has_interface(given)
+    return isinstance(given, InPlace | UpstreamRules) or has_interface(given)
 
 
 def innermost(env: Any) -> Any:
