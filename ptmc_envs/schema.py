@@ -47,6 +47,10 @@ class EngineError(OSError):
     """An outside engine is not installed, or keeps failing. The message is one line and names the remedy."""
 
 
+class _Ambiguous(float):
+    """A number written as 2.000, which is two thousand in much of the world."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error to raise for a name that is not valid. It offers the nearest names that are.
 
@@ -121,6 +125,8 @@ def _as_bool(name: str, value: Any) -> bool:
 
 
 def _as_number(name: str, value: Any, kind: type, low: float, high: float) -> Any:
+    if kind is int and isinstance(value, _Ambiguous):
+        raise InputError(f"'{name}' is {value:.3f}, which is ambiguous; write {value:.0f} or {value:.0f}000")
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not -math.inf < value < math.inf or (kind is int and value != int(value)):
         wanted = "a whole number" if kind is int else "a finite number"
@@ -194,9 +200,13 @@ def read_table(path: str | os.PathLike[str]) -> dict[str, Any]:
     """
     text = read_text(path)
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=_parse_float)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}{_faulty_line(text, str(error))}") from None
+
+
+def _parse_float(text: str) -> float:
+    return _Ambiguous(text) if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float(text)
 
 
 def _faulty_line(text: str, message: str) -> str:

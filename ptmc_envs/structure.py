@@ -99,6 +99,8 @@ class Feature(_Checked):
         shape: Of a grid, its height and width. It turns about its middle, which in an observation is the
             observer.
         cells: Of a grid that leaves cells out, each entry's place in the whole grid, `y * width + x`.
+        channels: Of a grid, how many numbers each cell has. They lie as [channels, height, width].
+        channels_last: Of a grid, whether they lie as [height, width, channels] instead.
         opponent: Whether it shows opponents, although it is not in a row of them.
     """
 
@@ -111,6 +113,8 @@ class Feature(_Checked):
     scale: tuple[float, float] = (1.0, 1.0)
     shape: tuple[int, int] = (0, 0)
     cells: tuple[int, ...] = ()
+    channels: int = 1
+    channels_last: bool = False
     opponent: bool = False
 
     def _validate(self) -> None:
@@ -121,10 +125,9 @@ class Feature(_Checked):
             raise InputError(f"'scale' must be above 0, not {self.scale}")
         if self.kind == "grid":
             area = math.prod(self.shape)
-            if self.size != (len(self.cells) or area):
-                raise InputError(
-                    f"its 'shape' and 'cells' give {len(self.cells) or area} cells, not {self.size}"
-                )
+            size = self.channels * (len(self.cells) or area)
+            if self.size != size:
+                raise InputError(f"its 'shape', 'cells' and 'channels' give size {size}, not {self.size}")
             if self.cells and max(self.cells) >= area:
                 raise InputError(f"cell {max(self.cells)} is outside a grid of shape {self.shape}")
             _require_distinct("cell", self.cells)

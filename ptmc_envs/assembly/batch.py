@@ -1,12 +1,14 @@
-"""Episodes on top of a core: input checks, unavailable actions, the time limit and snapshots.
+"""Episodes on top of a core: seeds, unavailable actions, the time limit, variants and snapshots.
 
-Every view is a thin shell around one `Batch`; the single environment is a batch of one.
+Every view is a thin shell around one `Batch`, and a single environment is a batch of one.
+Shapes: B environments, N agents, A actions.
 """
 
+import copy
 import difflib
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
+import functools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,61 +16,44 @@ from gymnasium.error import ResetNeeded
 from numba import njit
 
 from ptmc_envs import schema
+from ptmc_envs.assembly.actions import read_actions, refuse_unavailable, replace_unavailable
 from ptmc_envs.assembly.loading import load_core
+from ptmc_envs.assembly.snapshots import identify, restore_arrays
 from ptmc_envs.families.outside.core import outside_core
-from ptmc_envs.families.outside.source import Source
-from ptmc_envs.schema import InputError
-from ptmc_envs.tacit.variants import VARIANTS, WithPrior
+from ptmc_envs.families.outside.source import InPlace, Source
+from ptmc_envs.tacit.layer import WithPrior
+from ptmc_envs.tacit.variants import VARIANTS
 from ptmc_envs.task.core import Core, Info
 from ptmc_envs.task.prior import Prior
 from ptmc_envs.task.scenario import MAPS, MAX_EPISODE_LIMIT, ScenarioSource
 
 MAX_ENVS = 65_536
-KEYWORDS = ["strict", "render_mode", "scenario", "prior", "autoreset_mode", "threads"]
-
-
-@njit(cache=True)
-def _any_outside(actions: np.ndarray, last: int) -> bool:
-    found = False
-    for action in actions.flat:
-        found |= (action < 0) | (action > last)
-    return found
-
-
-@njit(cache=True)
-def _replace_unavailable(
-    actions: np.ndarray, mask: np.ndarray, ended: np.ndarray, idle: int, counts: np.ndarray
-) -> np.ndarray:
-    """Returns which environments are active."""
-    for b in range(actions.shape[0]):
-        if ended[b]:
-            continue
-        for i in range(actions.shape[1]):
-            if not mask[b, i, actions[b, i]]:
-                actions[b, i] = idle if mask[b, i, idle] else np.argmax(mask[b, i])
-                counts[b] += 1
-    return ~ended
-
-
-@njit(cache=True)
-def _count_step(
-    terminated: np.ndarray,
-    just_won: np.ndarray,
-    limit: int,
-    steps: np.ndarray,
-    ended: np.ndarray,
-    timed_out: np.ndarray,
-    won: np.ndarray,
-) -> None:
-    for b in range(len(steps)):
-        won[b] |= just_won[b]
-        if not ended[b]:
-            steps[b] += 1
-            timed_out[b] = steps[b] >= limit and not terminated[b]
-            ended[b] = timed_out[b] or terminated[b]
+KEYWORDS = ["strict", "render_mode", "scenario", "prior", "variant", "autoreset_mode", "threads"]
 
 
 class Batch:
+    """B environments of one task, with their episodes' counters. It never resets by itself.
+
+    Args:
+        num_envs: The number of environments, B.
+        builtin: An id's scenario file, under `maps/`.
+        scenario: A scenario file or table that takes its place.
+        outside: A task from outside this package, which takes the place of both.
+        render_mode: The view's, which an outside task may need to know.
+        variant: The name of a variant.
+        prior: A prior in place of the task's own.
+        episode_limit: The time limit, in place of the task's or the variant's.
+        strict: Whether an unavailable action raises. Otherwise it idles.
+        wrapped_in: Further variants, as the name and settings of each wrapper, innermost first.
+        **fields: The variant's settings, and scenario fields or keywords for the outside task.
+
+    Attributes:
+        rules: The core beneath all variants.
+        core: The outermost variant, or `rules` if there is none.
+        mask: The available actions in the last observation, [B, N, A].
+        ended: True where the episode is over and waits for a reset, [B].
+    """
+
     def __init__(
         self,
         num_envs: int,
@@ -81,24 +66,28 @@ class Batch:
         prior: Prior | str | None = None,
         episode_limit: int | None = None,
         strict: bool = False,
+        wrapped_in: Sequence[tuple[str, Mapping[str, Any]]] = (),
         **fields: Any,
     ) -> None:
         self.num_envs = schema.check("num_envs", num_envs, int, 1, MAX_ENVS)
         self.strict = schema.check("strict", strict, bool)
-        if variant is not None and variant not in VARIANTS:
-            raise schema.unknown("variant", variant, VARIANTS)
-        own = VARIANTS[variant].keywords if variant else ()
-        settings = {name: fields.pop(name) for name in own if name in fields}
-        self.core: Core
+        variant_keywords = _variant_class(variant).keywords if variant is not None else ()
+        settings = {name: fields.pop(name) for name in variant_keywords if name in fields}
+
+        # Makes rules that cannot be copied a second time. None for an object that is played in place.
+        self._make_rules: Callable[[], Core] | None
         if outside is None:
             source = MAPS / builtin if scenario is None else scenario
-            self.core = load_core(source, fields, self.num_envs, [*KEYWORDS, *own])
+            self.rules = load_core(source, fields, self.num_envs, [*KEYWORDS, *variant_keywords])
+            self._make_rules = functools.partial(load_core, self.rules.task.scenario, {}, self.num_envs, [])
         else:
-            theirs = fields if scenario is None else fields | {"scenario": scenario}
-            self.core = outside_core(outside, self.num_envs, render_mode, theirs)
-        self.rules = self.core  # beneath any variant
-        if prior is not None:
-            self.core = WithPrior(self.core, prior)
+            keywords = fields if scenario is None else fields | {"scenario": scenario}
+            make_rules = functools.partial(outside_core, outside, self.num_envs, render_mode, keywords)
+            self.rules = make_rules()
+            self._make_rules = None if isinstance(outside.given, InPlace) else make_rules
+        self._closers: list[Callable[[], Any]] = []  # of the batches that this one was forked from
+
+        self.core: Core = self.rules if prior is None else WithPrior(self.rules, prior)
         self.task = self.core.task
         self.episode_limit = self.task.episode_limit
         self.variants: tuple[str, ...] = ()
@@ -112,36 +101,109 @@ class Batch:
         self.mask = np.zeros((self.num_envs, self.task.n_agents, self.task.n_actions), np.int8)
         self.started = False
 
-        if variant:
-            self.add_variant(variant, **settings)
-        if episode_limit is not None:
+        if variant is not None:
+            self._add_variant(variant, episode_limit, **settings)
+        elif episode_limit is not None:
             self.set_episode_limit(episode_limit)
+        for name, wrapper_settings in wrapped_in:
+            self._add_variant(name, **wrapper_settings)
 
-    def add_variant(self, name: str, **settings: Any) -> None:
-        variant = VARIANTS[name](self.core, **settings)
-        self.core, self.task = variant, variant.task
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_closers": []}  # a copy closes nothing but itself
+
+    def _add_variant(self, name: str, episode_limit: int | None = None, **settings: Any) -> None:
+        variant_class = _variant_class(name)
+        for setting in settings.keys() - {"prior", *variant_class.keywords}:
+            raise schema.unknown(f"setting of {name}", setting, ["prior", *variant_class.keywords])
+        variant = variant_class(self.core, **settings)
+        self.core = variant
+        self.task = variant.task
         self.variants += (name,)
-        self.set_episode_limit(variant.episode_limit or self.episode_limit)
-        self.started = False
+        if episode_limit is None:
+            episode_limit = variant.episode_limit or self.episode_limit
+        self.set_episode_limit(episode_limit)
+
+    def with_variant(self, name: str, **settings: Any) -> "Batch":
+        """A new batch, not yet reset, with one more variant. This one stays as it is.
+
+        Args:
+            name: The variant's name.
+            **settings: Its settings, and `episode_limit`.
+        """
+        rules = self._other_rules()
+        # The variants are copied onto the other rules. Priors are the user's objects, and are not copied.
+        in_place_of = {id(self.rules): rules, id(self._make_rules): self._make_rules}
+        layer: Any = self.core
+        while layer is not self.rules:
+            if layer.prior is self.rules.prior:
+                in_place_of[id(layer.prior)] = rules.prior
+            else:
+                in_place_of[id(layer.prior)] = layer.prior
+            layer = layer.inner
+        fork = copy.deepcopy(self, in_place_of)
+        fork.started = False
+        if not self.task.snapshots:
+            fork.seeded[:] = False
+            if "Tacit" in self.variants:
+                rules.drop_opponents()
+        try:
+            fork._add_variant(name, **settings)
+        except BaseException:
+            if rules is not self.rules:
+                rules.close()
+            raise
+        if rules is self.rules:
+            self.set_episode_limit(self.episode_limit)
+        elif not self.task.snapshots:
+            # Those who wrap seldom keep the original. Its engines stop when it is dropped, or with the fork.
+            fork._closers = [*self._closers, weakref.finalize(self, self.rules.close)]
+        return fork
+
+    def _other_rules(self) -> Core:
+        if self.task.snapshots:
+            return copy.deepcopy(self.rules)
+        return self.rules if self._make_rules is None else self._make_rules()
+
+    def close(self) -> None:
+        """Release what outside engines hold for this batch, and for those that it was forked from."""
+        self.core.close()
+        for close_original in self._closers:
+            close_original()
 
     def set_episode_limit(self, limit: int) -> None:
+        """Change the time limit, for running episodes too.
+
+        Args:
+            limit: The most steps in an episode.
+        """
         self.episode_limit = schema.check("episode_limit", limit, int, 1, MAX_EPISODE_LIMIT)
         self.rules.set_episode_limit(self.episode_limit)
 
     def require_started(self) -> None:
+        """Raise Gymnasium's `ResetNeeded` before the first reset."""
         if not self.started:
             raise ResetNeeded("call reset() first")
 
     def reset(
         self, where: np.ndarray, seeds: Sequence[int | None], options: Mapping[str, Any] | None
     ) -> tuple[np.ndarray, Info]:
-        """The user's reset. An environment whose seed is None continues its stream."""
+        """The user's reset, which returns what `observe` does.
+
+        Args:
+            where: True for each environment to reset, [B].
+            seeds: A seed for each environment. One whose seed is None continues its stream.
+            options: Placements by kind, among any options of other libraries.
+        """
         if not where.all():
             self.require_started()
         placements = self._placements(options or {})
         seeds = [seed if seed is None else schema.check("seed", seed, int) for seed in seeds]
         if placements:
             self.core.reset(np.zeros_like(where), placements)  # refuses bad ones before any stream restarts
+        if self._make_rules is None:
+            self.rules.set_episode_limit(
+                self.episode_limit
+            )  # a fork shares these rules, and has its own limit
         for index in np.flatnonzero(where).tolist():
             if seeds[index] is not None or not self.seeded[index]:
                 self.core.seed(index, seeds[index])
@@ -151,6 +213,12 @@ class Batch:
         return self.observe()
 
     def restart(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
+        """Begin new episodes on the running streams, as autoreset does.
+
+        Args:
+            where: True for each environment to restart, [B].
+            placements: Where to put each kind of entity that is not to be drawn.
+        """
         self.core.reset(where, placements)
         for counter in (self.steps, self.unavailable, self.won, self.timed_out, self.ended):
             counter[where] = 0
@@ -159,54 +227,43 @@ class Batch:
         # Libraries pass options of their own, so only a near miss counts as a mistake.
         kinds = self.core.placeable
         for key in options:
-            if key not in kinds and difflib.get_close_matches(str(key), kinds, cutoff=0.75):
+            if key not in kinds and difflib.get_close_matches(str(key).lower(), kinds, cutoff=0.75):
                 raise schema.unknown("reset option", key, kinds)
         return {kind: options[kind] for kind in kinds if kind in options}
 
     def check_actions(self, actions: Any, shape: tuple[int, ...]) -> np.ndarray:
-        """A private [B, N] int64 copy of `actions`, which the user gives in `shape`."""
+        """A private [B, N] int64 copy of `actions`, ready for `advance`.
+
+        Args:
+            actions: What the user gave.
+            shape: The shape that the view asks of its user.
+        """
         self.require_started()
-        try:
-            given = np.asarray(actions)
-        except ValueError:
-            raise InputError(f"actions must have shape {shape}, not rows of unequal length") from None
-        if given.dtype.kind not in "iu":
-            kind = type(actions).__name__ if given.dtype.kind == "O" else given.dtype
-            raise InputError(f"actions must be integers of shape {shape}, not {kind}")
-        if given.shape != shape:
-            raise InputError(f"actions must have shape {shape}, one for each agent, not {given.shape}")
-        checked = given.astype(np.int64, order="C").reshape(self.num_envs, -1)
-        last = self.mask.shape[2] - 1
-        if _any_outside(checked, last):
-            b, i = np.argwhere((checked < 0) | (checked > last))[0]
-            raise InputError(f"action {checked[b, i]} of {self._name(b, i)} is outside 0 to {last}")
+        checked = read_actions(actions, shape, self.mask)
         if self.strict:
-            self._refuse_unavailable(checked)
+            refuse_unavailable(checked, self.mask, self.ended, self.task.actions)
         return checked
 
-    def _refuse_unavailable(self, actions: np.ndarray) -> None:
-        available = np.take_along_axis(self.mask, actions[..., None], -1)[..., 0]
-        for b, i in np.argwhere((available == 0) & ~self.ended[:, None]):
-            action, allowed = actions[b, i], np.flatnonzero(self.mask[b, i]).tolist()
-            raise InputError(
-                f"action {action} ({self.task.actions[action]}) is not available to {self._name(b, i)}; "
-                f"allowed: {allowed}"
-            )
-
-    def _name(self, env: int, agent: int) -> str:
-        return f"agent {agent}" + (f" in environment {env}" if self.num_envs > 1 else "")
-
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Step every episode that has not ended, with checked actions. Returns reward and terminated."""
-        active = _replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
+        """Step every episode that has not ended.
+
+        Args:
+            actions: The result of `check_actions`, [B, N].
+
+        Returns:
+            The team's reward and whether the episode terminated, [B] each.
+        """
+        active = replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
         reward, terminated, won = self.core.step(actions, active)
         _count_step(terminated, won, self.episode_limit, self.steps, self.ended, self.timed_out, self.won)
-        if (truncated := self.core.truncated()) is not None:
+        truncated = self.core.truncated()
+        if truncated is not None:
             self.timed_out |= truncated
             self.ended |= truncated
         return reward, terminated
 
     def observe(self) -> tuple[np.ndarray, Info]:
+        """The observations [B, N, obs_dim], and the core's info with the episodes' counters added."""
         obs, info = self.core.observe()
         self.mask[...] = info["action_mask"]
         info["battle_won"] = self.won.copy()
@@ -215,40 +272,46 @@ class Batch:
         return obs, info
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        own = ("steps", "unavailable", "won", "timed_out", "ended", "mask")
-        return {f"episode_{name}": getattr(self, name) for name in own} | self.core.arrays()
-
-    def _fingerprint(self) -> np.ndarray:
-        text = json.dumps([self.task.scenario, self.variants, self.num_envs], sort_keys=True)
-        return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8).copy()
-
-    def _rules_digest(self) -> np.ndarray:
-        return np.frombuffer(hashlib.sha256(self.task.fingerprint.encode()).digest(), np.uint8).copy()
-
-    def _require_snapshots(self) -> None:
-        if not self.task.snapshots:
-            raise InputError(
-                f"a {self.task.family} environment has no snapshots: its episode is held by code outside "
-                "this package; reset it with a seed and repeat the actions"
-            )
+        counters = ("steps", "unavailable", "won", "timed_out", "ended", "mask")
+        return {f"episode_{name}": getattr(self, name) for name in counters} | self.core.arrays()
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        self._require_snapshots()
+        """Copies of everything that changes, random streams included."""
+        identity = identify(self.task, self.variants, self.num_envs)
         self.require_started()
-        arrays = {name: array.copy() for name, array in self._arrays().items()}
-        return arrays | {"task": self._fingerprint(), "rules": self._rules_digest()}
+        return {name: array.copy() for name, array in self._arrays().items()} | identity
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
-        self._require_snapshots()
-        if "task" not in snapshot or not np.array_equal(snapshot["task"], self._fingerprint()):
-            raise InputError("the snapshot is of another scenario, variant or number of environments")
-        # Snapshots from before there were fingerprints have no "rules", and are judged by their scenario.
-        if "rules" in snapshot and not np.array_equal(snapshot["rules"], self._rules_digest()):
-            raise InputError("the snapshot was taken under other rules or unit data than this environment's")
-        live = self._arrays()
-        for name, array in live.items():
-            if name not in snapshot or np.shape(snapshot[name]) != array.shape:
-                raise InputError(f"the snapshot's '{name}' is missing or has the wrong shape")
-        for name, array in live.items():
-            array[...] = snapshot[name]
-        self.seeded[:] = self.started = True
+        """Continue from a snapshot.
+
+        Args:
+            snapshot: What `snapshot` gave in a batch of the same task, variants and size.
+        """
+        identity = identify(self.task, self.variants, self.num_envs)
+        restore_arrays(snapshot, identity, self._arrays())
+        self.seeded[:] = True
+        self.started = True
+
+
+def _variant_class(name: str) -> Any:
+    if name not in VARIANTS:
+        raise schema.unknown("variant", name, VARIANTS)
+    return VARIANTS[name]
+
+
+@njit(cache=True)
+def _count_step(
+    terminated: np.ndarray,
+    just_won: np.ndarray,
+    limit: int,
+    steps: np.ndarray,
+    ended: np.ndarray,
+    timed_out: np.ndarray,
+    won: np.ndarray,
+) -> None:
+    for env in range(len(steps)):
+        won[env] |= just_won[env]
+        if not ended[env]:
+            steps[env] += 1
+            timed_out[env] = steps[env] >= limit and not terminated[env]
+            ended[env] = timed_out[env] or terminated[env]

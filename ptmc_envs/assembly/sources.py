@@ -1,24 +1,75 @@
 """What a user may name as an environment, and the keywords that it gives to a view."""
 
 import os
+import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import gymnasium
 import pettingzoo
 from gymnasium.envs.registration import EnvSpec
 
 from ptmc_envs import registry
 from ptmc_envs.families.outside import source as outside
+from ptmc_envs.schema import InputError
 
-Source: TypeAlias = str | os.PathLike[str] | Callable[..., pettingzoo.ParallelEnv] | pettingzoo.ParallelEnv
+_OutsideEnv: TypeAlias = pettingzoo.ParallelEnv | gymnasium.Env
+Source: TypeAlias = str | os.PathLike[str] | Callable[..., _OutsideEnv] | _OutsideEnv
+
+SCENARIO_ENDINGS = (".toml",)
+
+
+def is_scenario_file(name: str) -> bool:
+    """Whether a name ends as that of a scenario file does.
+
+    Args:
+        name: An id or a path.
+    """
+    return name.lower().endswith(SCENARIO_ENDINGS)
 
 
 def env_spec(env: Any) -> EnvSpec:
-    kwargs: dict[str, Any]
+    """The Gymnasium spec of an environment. Its `kwargs` select the task in every view.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+    """
     if outside.is_outside(env):
-        name, kwargs = "ptmc/Outside", {"outside": outside.Source(env)}
-    elif (name := os.fspath(env)).lower().endswith(".toml"):
-        name, kwargs = "ptmc/Scenario", {"scenario": name}
-    else:
-        name, kwargs = name.removeprefix("ptmc_envs:"), registry.keywords(name)
+        return _spec("ptmc/Outside", {"outside": outside.Source(env)})
+    name = os.fspath(env)
+    if is_scenario_file(name):
+        return _spec("ptmc/Scenario", {"scenario": name})
+    try:
+        keywords = registry.keywords(name)
+    except InputError:
+        _refuse_misnamed_file(name)
+        raise
+    return _spec(name.removeprefix("ptmc_envs:"), keywords)
+
+
+def make_view(entry_point: str, env: Source, /, **kwargs: Any) -> Any:
+    """A view that Gymnasium does not make. It is imported only now, as is any library that it needs.
+
+    Args:
+        entry_point: The view's class, as `module:name`.
+        env: An id, a scenario file or an outside environment.
+        **kwargs: The view's keywords.
+    """
+    return pkgutil.resolve_name(entry_point)(**env_spec(env).kwargs | kwargs)
+
+
+def _spec(name: str, kwargs: dict[str, Any]) -> EnvSpec:
     return EnvSpec(name, registry.ENTRY_POINT, kwargs=kwargs, vector_entry_point=registry.VECTOR_ENTRY_POINT)
+
+
+def _refuse_misnamed_file(name: str) -> None:
+    """Someone who named a file or a folder is not helped by a list of ids."""
+    # Unlike Path's methods, these functions do not raise for a name that no file could have.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    endings = " or ".join(SCENARIO_ENDINGS)
+    if os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"{name}: a scenario file's name must end in {endings}; rename it") from None
+    if os.path.isfile(f"{path}.toml"):  # noqa: PTH113
+        raise InputError(f"{name}: give the scenario file with its ending, as {name}.toml") from None
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{name} is a folder; give an id, or a scenario file ending in {endings}") from None

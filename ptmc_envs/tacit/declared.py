@@ -11,29 +11,45 @@ from ptmc_envs.task.spec import TaskSpec
 
 
 def declared_task(prior: Prior, task: TaskSpec) -> TaskSpec:
-    """`task` with the prior's opponent features and owners in place of its own. The blocks stay."""
-    if (hidden := _selected(prior, "opponent_features", task.obs.size, task)) is not None:
-        task = dataclasses.replace(task, obs=task.obs.overriding("opponent", hidden))
-    rows = [_selected(prior, "own_state", task.state.size, task, agent) for agent in range(task.n_agents)]
-    owner = task.state.per_feature("owner")
-    own = np.array(
-        [owner == agent if row is None else row for agent, row in enumerate(rows)]
-    )  # [N, state_dim]
-    for entry in np.flatnonzero(own.sum(axis=0) > 1):
-        agents = np.flatnonzero(own[:, entry]).tolist()
-        raise InputError(f"prior {prior.name}: own_state() gives state entry {entry} to agents {agents}")
-    if type(prior).__call__ is Prior.__call__:
-        for agent in np.flatnonzero(~own.any(axis=1)):
-            raise InputError(
-                f"prior {prior.name}: no state entry is agent {agent}'s, so its own move cannot be told from "
-                "the others'; return them from own_state(task, agent)"
-            )
-    owner = np.where(own.any(axis=0), own.argmax(axis=0), -1)
-    return dataclasses.replace(task, state=task.state.overriding("owner", owner))
+    """`task` with the prior's opponent features and owners in place of its own. The blocks stay.
+
+    Args:
+        prior: The user's prior.
+        task: The task's spec.
+    """
+    hidden = _selected(prior, "opponent_features", task.obs.size, task)
+    obs = task.obs if hidden is None else task.obs.overriding("opponent", hidden)
+    state = task.state.overriding("owner", _owners(prior, task))
+    return dataclasses.replace(task, obs=obs, state=state)
+
+
+def _owners(prior: Prior, task: TaskSpec) -> np.ndarray:
+    """The agent whose own each state entry is, or -1: [state_dim]."""
+    own = task.state.per_feature("owner") == np.arange(task.n_agents)[:, None]  # [N, state_dim]
+    for agent in range(task.n_agents):
+        declared = _selected(prior, "own_state", task.state.size, task, agent)
+        if declared is not None:
+            own[agent] = declared
+    shared = np.flatnonzero(own.sum(axis=0) > 1)
+    if shared.size:
+        agents = np.flatnonzero(own[:, shared[0]]).tolist()
+        raise InputError(f"prior {prior.name}: own_state() gives state entry {shared[0]} to agents {agents}")
+    without_entries = np.flatnonzero(~own.any(axis=1))
+    if without_entries.size and type(prior).__call__ is Prior.__call__:
+        raise InputError(
+            f"prior {prior.name}: no state entry is agent {without_entries[0]}'s, so its own move cannot be "
+            "told from the others'; return them from own_state(task, agent)"
+        )
+    return np.where(own.any(axis=0), own.argmax(axis=0), -1)
 
 
 def declared_actions(prior: Prior, task: TaskSpec) -> np.ndarray | None:
-    """True for each opponent action [A], or None if the prior leaves them to the task."""
+    """True for each opponent action [A], or None if the prior leaves them to the task.
+
+    Args:
+        prior: The user's prior.
+        task: The task's spec.
+    """
     actions = _selected(prior, "opponent_actions", task.n_actions, task)
     if actions is not None and actions.all():
         raise InputError(

@@ -19,39 +19,73 @@ Info = dict[str, np.ndarray]
 
 
 class Outcome(NamedTuple):
-    reward: np.ndarray  # [B] float64
-    terminated: np.ndarray  # [B] bool
-    won: np.ndarray  # [B] bool
+    """What one step brings each environment.
+
+    Attributes:
+        reward: The team's reward, [B] float64.
+        terminated: Whether the rules ended the episode, [B] bool.
+        won: Whether they ended it in a win, [B] bool.
+    """
+
+    reward: np.ndarray
+    terminated: np.ndarray
+    won: np.ndarray
 
 
 class Core(ABC):
-    """The rules of one task, for a batch of independent environments."""
+    """The rules of one task, for a batch of independent environments.
+
+    Attributes:
+        task: What the task declares.
+        num_envs: The number of environments, B.
+        prior: The task's own prior, if it has one.
+        placeable: The keys that `reset(options=...)` takes.
+    """
 
     task: TaskSpec
     num_envs: int
     prior: Prior | None = None
-    placeable: tuple[str, ...] = ()  # the keys of `reset(options=...)`
+    placeable: tuple[str, ...] = ()
 
     @abstractmethod
     def seed(self, index: int, seed: int | None) -> None:
-        """Restart one environment's random stream."""
+        """Restart one environment's random stream.
+
+        Args:
+            index: Which environment.
+            seed: The seed, or None for entropy from the operating system.
+        """
 
     @abstractmethod
     def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
-        """Start an episode where `where` [B] is true. Bad placements raise before anything changes."""
+        """Start new episodes. Bad placements raise before anything changes.
+
+        Args:
+            where: True for each environment that starts one, [B].
+            placements: For some of the kinds in `placeable`, the user's [x, y] pairs.
+        """
 
     @abstractmethod
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        """Apply available `actions` [B, N] where `active` [B] is true; other rows stay and report zeros."""
+        """Play one step.
+
+        Args:
+            actions: Available actions, [B, N].
+            active: True for each environment that steps, [B]. The others stay as they are and report zeros.
+        """
 
     @abstractmethod
     def observe(self) -> tuple[np.ndarray, Info]:
-        """Observations [B, N, obs_dim] float32, and `action_mask` [B, N, A] int8, `state` [B, state_dim],
-        `alive` [B, N] bool and `opponent_actions` [B, N, A] bool."""
+        """What the agents see now.
+
+        Returns:
+            The observations, [B, N, obs_dim] float32, and an info with `action_mask` [B, N, A] int8, `state`
+            [B, state_dim], `alive` [B, N] bool and `opponent_actions` [B, N, A] bool.
+        """
 
     @abstractmethod
     def state(self) -> np.ndarray:
-        """[B, state_dim] float32."""
+        """The global states, [B, state_dim] float32."""
 
     @abstractmethod
     def fields(self) -> Fields:
@@ -66,11 +100,19 @@ class Core(ABC):
 
     @abstractmethod
     def draw(self, index: int) -> np.ndarray:
-        """One environment as a picture: [height, width, 3] uint8."""
+        """One environment as a picture: [height, width, 3] uint8.
+
+        Args:
+            index: Which environment.
+        """
 
     @abstractmethod
     def describe(self, index: int) -> str:
-        """One environment as text."""
+        """One environment as text.
+
+        Args:
+            index: Which environment.
+        """
 
     def truncated(self) -> np.ndarray | None:
         """Where an outside engine's own time limit ended the episode in the last step: [B] bool.
@@ -83,7 +125,11 @@ class Core(ABC):
         """From the next reset on, play with no opponents and no winning. A core that cannot does nothing."""
 
     def set_episode_limit(self, limit: int) -> None:  # noqa: B027
-        """For a task whose rules depend on the time limit. Only the core beneath all variants is told."""
+        """For a task whose rules depend on the time limit. Only the core beneath all variants is told.
+
+        Args:
+            limit: The most steps in an episode.
+        """
 
     def save_replay(self) -> list[Path]:
         """Write the engine's own recordings. Only the core beneath all variants is asked."""

@@ -1,7 +1,5 @@
 """A prior: the paper's tacit consensus, as a reward for each agent."""
 
-import numbers
-import pkgutil
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -21,11 +19,16 @@ class Prior:
 
     It reads batched fields: `state` [B, state_dim], `alive` [B, N], and on our tasks `positions` [B, N, 2].
     The three methods that return indices may return None, which keeps what the task declares.
+
+    Attributes:
+        cases: The names of the situations that the prior tells apart.
+        thresholds: For each case, the metric of Eq. 7 that ends pre-training.
+        episode_limit: The time limit of the `-Tacit` variant.
     """
 
     cases: tuple[str, ...] = ("a",)
-    thresholds: tuple[float, ...] = (0.85,)  # for each case, the metric of Eq. 7 that ends pre-training
-    episode_limit: int = 25  # of the `-Tacit` variant
+    thresholds: tuple[float, ...] = (0.85,)
+    episode_limit: int = 25
 
     @property
     def name(self) -> str:
@@ -33,23 +36,44 @@ class Prior:
         return f"{type(self).__module__}:{type(self).__qualname__}"
 
     def distance(self, fields: Fields) -> np.ndarray:
-        """Each agent's configuration distance (Eq. 2), [B, N]."""
+        """Each agent's configuration distance (Eq. 2), [B, N].
+
+        Args:
+            fields: The task's batched fields.
+        """
         raise InputError(f"prior {self.name} has no distance(); define it or use shaping='intrinsic'")
 
     def case(self, fields: Fields) -> np.ndarray:
-        """Each agent's case before a step, [B, N]: an index into `cases`, or -1 for none and no reward."""
+        """Each agent's case before a step, [B, N]: an index into `cases`, or -1 for none and no reward.
+
+        Args:
+            fields: The task's batched fields.
+        """
         return np.zeros(fields["alive"].shape, np.int64)
 
     def opponent_features(self, task: TaskSpec) -> Indices | None:
-        """The observation features that concern opponents (Eq. 4)."""
+        """The observation features that concern opponents (Eq. 4).
+
+        Args:
+            task: The task's spec.
+        """
         return None
 
     def opponent_actions(self, task: TaskSpec) -> Indices | None:
-        """The actions that concern opponents (Eq. 5)."""
+        """The actions that concern opponents (Eq. 5).
+
+        Args:
+            task: The task's spec.
+        """
         return None
 
     def own_state(self, task: TaskSpec, agent: int) -> Indices | None:
-        """The state entries that are this agent's own (section 4.1.2)."""
+        """The state entries that are this agent's own (section 4.1.2).
+
+        Args:
+            task: The task's spec.
+            agent: The agent's index.
+        """
         return None
 
     def __call__(self, before: Fields, after: Fields) -> tuple[np.ndarray, np.ndarray]:
@@ -57,31 +81,54 @@ class Prior:
 
         Override it for a reward of another form, which may depend on `after` only through the agent's own
         entries (section 4.1.2).
+
+        Args:
+            before: The fields before the step.
+            after: The fields after it.
         """
         counted = before["alive"] & after["alive"]
-        case = np.where(counted, _cases(self, self.case(_copy(before)), counted.shape), -1)
+        case = _cases(self, self.case(_copy(before)), counted.shape)
+        case = np.where(counted, case, -1)
         reward = _numbers(self, "distance", self.distance(_copy(before)), case >= 0)
         for agent in range(case.shape[1]):
             paid = (case >= 0) & (np.arange(case.shape[1]) == agent)
-            reward -= _numbers(self, "distance", self.distance(_moved_alone(before, after, agent)), paid)
+            distance_after = self.distance(_moved_alone(before, after, agent))
+            reward -= _numbers(self, "distance", distance_after, paid)
         return reward, case
 
     def checked(self, before: Fields, after: Fields) -> tuple[np.ndarray, np.ndarray]:
-        """As a call, but any mistake raises an InputError that names the prior."""
+        """As a call, but any mistake raises an InputError that names the prior.
+
+        Args:
+            before: The fields before the step.
+            after: The fields after it.
+        """
         result = blaming(self, self, before, after)
         if not isinstance(result, tuple) or len(result) != 2:
             raise InputError(f"prior {self.name} must return (reward, case), not {type(result).__name__}")
         shape = before["alive"].shape
-        return _numbers(self, "reward", result[0], np.ones(shape, bool)), _cases(self, result[1], shape)
+        reward, case = result
+        return _numbers(self, "reward", reward, np.ones(shape, bool)), _cases(self, case, shape)
 
 
 def checked_distance(prior: Prior, fields: Fields) -> np.ndarray:
-    """The living agents' distances and 0 for the others: [B, N]."""
+    """The living agents' distances and 0 for the others: [B, N].
+
+    Args:
+        prior: The prior.
+        fields: The task's batched fields.
+    """
     return _numbers(prior, "distance", blaming(prior, prior.distance, fields), fields["alive"])
 
 
 def blaming(prior: Prior, method: Callable[..., Any], *args: Any) -> Any:
-    """Call a user's method. What it raises becomes one line with the prior's name and the place."""
+    """Call a user's method. What it raises becomes one line with the prior's name and the place.
+
+    Args:
+        prior: The prior that is to blame.
+        method: One of its methods.
+        *args: The method's arguments.
+    """
     try:
         return method(*args)
     except InputError:
@@ -104,7 +151,8 @@ def _copy(fields: Fields) -> dict[str, np.ndarray]:
 
 def _moved_alone(before: Fields, after: Fields, agent: int) -> Fields:
     """The counterfactual of section 4.1.2: `before`, with this agent's own entries from `after`."""
-    fields, own = _copy(before), before["state_owner"] == agent
+    fields = _copy(before)
+    own = before["state_owner"] == agent
     fields["state"][:, own] = after["state"][:, own]
     if "positions" in fields:
         fields["positions"][:, agent] = after["positions"][:, agent]
@@ -125,7 +173,8 @@ def _array(prior: Prior, what: str, given: Any, shape: tuple[int, ...], kinds: s
 
 def _numbers(prior: Prior, what: str, given: Any, used: np.ndarray) -> np.ndarray:
     """`given` as float64 where `used` [B, N] is true, and 0 elsewhere."""
-    values = np.where(used, _array(prior, what, given, used.shape, "biuf"), 0).astype(np.float64, copy=False)
+    values = _array(prior, what, given, used.shape, "biuf")
+    values = np.where(used, values, 0).astype(np.float64, copy=False)
     if not np.isfinite(values).all():
         agent = np.argwhere(~np.isfinite(values))[0, 1]
         raise InputError(f"prior {prior.name} gave agent {agent} a {what} that is NaN or infinite")
@@ -140,29 +189,3 @@ def _cases(prior: Prior, given: Any, shape: tuple[int, ...]) -> np.ndarray:
             f"prior {prior.name} gave case {case[wrong][0]}, neither -1 nor an index into {prior.cases}"
         )
     return case
-
-
-def resolve_prior(prior: Prior | type[Prior] | str) -> Prior:
-    """A prior from an instance, a class or `module:name`."""
-    try:
-        found = pkgutil.resolve_name(prior) if isinstance(prior, str) else prior
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import prior {prior!r} (expected module:name): {error}") from None
-    if isinstance(found, type) and issubclass(found, Prior):
-        try:
-            found = found()
-        except TypeError as error:
-            raise InputError(f"cannot make prior {prior!r} ({error}); name an instance of it") from error
-    if not isinstance(found, Prior):
-        raise InputError(f"prior {prior!r} is not a ptmc_envs.Prior")
-    if type(found).distance is Prior.distance and type(found).__call__ is Prior.__call__:
-        raise InputError(f"prior {found.name} must define distance() or __call__()")
-    if np.shape(found.thresholds) != (len(found.cases),):
-        raise InputError(f"prior {found.name} needs one threshold for each of its {len(found.cases)} cases")
-    if not all(isinstance(share, numbers.Real) and 0 <= float(share) <= 1 for share in found.thresholds):
-        raise InputError(f"prior {found.name} needs thresholds from 0 to 1, not {found.thresholds}")
-    if not isinstance(found.episode_limit, numbers.Integral) or found.episode_limit < 1:
-        raise InputError(
-            f"prior {found.name} needs an episode_limit of 1 or more, not {found.episode_limit!r}"
-        )
-    return found

@@ -13,7 +13,11 @@ WORD = 0xFFFFFFFF
 
 
 def new_stream(seed: int | None) -> np.ndarray:
-    """A stream's state: [4] int64. `None` takes entropy from the operating system."""
+    """A stream's state, [4] int64.
+
+    Args:
+        seed: The seed, or None for entropy from the operating system.
+    """
     return np.random.SeedSequence(seed).generate_state(4).astype(np.int64)
 
 
@@ -24,6 +28,11 @@ def _rotate(word: int, bits: int) -> int:
 
 @njit(cache=True, inline="always")
 def next_word(stream: np.ndarray) -> int:
+    """The next 32 random bits.
+
+    Args:
+        stream: The stream's state, [4], which advances.
+    """
     result = (_rotate((stream[1] * 5) & WORD, 7) * 9) & WORD
     shifted = (stream[1] << 9) & WORD
     stream[2] ^= stream[0]
@@ -37,18 +46,33 @@ def next_word(stream: np.ndarray) -> int:
 
 @njit(cache=True, inline="always")
 def below(stream: np.ndarray, n: int) -> int:
-    """A whole number in [0, n), for n below 2**31."""
+    """A whole number in [0, n).
+
+    Args:
+        stream: The stream's state, [4], which advances.
+        n: The number of outcomes, below 2**31.
+    """
     return (next_word(stream) * n) >> 32
 
 
 @njit(cache=True, inline="always")
 def uniform(stream: np.ndarray) -> float:
-    """A number in [0, 1)."""
+    """A number in [0, 1).
+
+    Args:
+        stream: The stream's state, [4], which advances.
+    """
     return next_word(stream) / (WORD + 1)
 
 
 @kernel
 def shuffle(stream: np.ndarray, values: np.ndarray) -> None:
+    """Put values in a uniformly random order.
+
+    Args:
+        stream: The stream's state, [4], which advances.
+        values: A flat array, which is changed in place.
+    """
     for i in range(len(values) - 1, 0, -1):
         j = below(stream, i + 1)
         values[i], values[j] = values[j], values[i]

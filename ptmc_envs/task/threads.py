@@ -22,27 +22,39 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def split(batched: str) -> Callable[[Kernel], Kernel]:
-    """Decorate a `nogil` kernel. `batched` names its arguments that have a row for each environment."""
+    """A decorator that shares a `nogil` kernel's environments among `thread_count` threads.
+
+    Args:
+        batched: The names, separated by spaces, of the arguments that have a row for each environment.
+    """
 
     def decorate(kernel: Kernel) -> Kernel:
         names = list(inspect.signature(kernel).parameters)
         places = [names.index(name) for name in batched.split()]
 
         def run(*args: Any) -> None:
-            size = len(args[places[0]])
-            if size < 2 * MIN_ENVS_A_THREAD or thread_count.get() == 1:
-                return kernel(*args)
-            n = min(thread_count.get(), size // MIN_ENVS_A_THREAD)
-            rows = [slice(size * k // n, size * (k + 1) // n) for k in range(n)]
-            own, *others = ([a[part] if k in places else a for k, a in enumerate(args)] for part in rows)
-            running = [_pool(os.getpid()).submit(kernel, *part) for part in others]
-            try:
-                kernel(*own)
-            finally:
-                wait(running)
-            for part in running:
-                part.result()
+            if len(args[places[0]]) < 2 * MIN_ENVS_A_THREAD or thread_count.get() == 1:
+                kernel(*args)
+            else:
+                _run_in_shares(kernel, args, places)
 
         return run
 
     return decorate
+
+
+def _run_in_shares(kernel: Kernel, args: tuple[Any, ...], places: list[int]) -> None:
+    """The calling thread takes the first share. `places` are those of the arguments that are divided."""
+    num_envs = len(args[places[0]])
+    n_threads = min(thread_count.get(), num_envs // MIN_ENVS_A_THREAD)
+    shares = []
+    for number in range(n_threads):
+        rows = slice(num_envs * number // n_threads, num_envs * (number + 1) // n_threads)
+        shares.append([arg[rows] if place in places else arg for place, arg in enumerate(args)])
+    running = [_pool(os.getpid()).submit(kernel, *share) for share in shares[1:]]
+    try:
+        kernel(*shares[0])
+    finally:
+        wait(running)
+    for future in running:
+        future.result()

@@ -20,14 +20,26 @@ RENDER_FPS = 10
 
 
 def box(layout: Layout, *leading: int) -> Box:
+    """The space of a layout's values.
+
+    Args:
+        layout: The layout of an observation or a state.
+        *leading: The sizes of any axes before its own.
+    """
     shape = (*leading, layout.size)
-    low, high = (
-        np.broadcast_to(layout.per_feature(side).astype(np.float32), shape) for side in ("low", "high")
-    )
+    low = np.broadcast_to(layout.per_feature("low").astype(np.float32), shape)
+    high = np.broadcast_to(layout.per_feature("high").astype(np.float32), shape)
     return Box(low, high, dtype=np.float32)
 
 
 class View:
+    """The methods that every view has on `env.unwrapped`.
+
+    Args:
+        batch: The environments that it shows.
+        render_mode: None, "rgb_array", "ansi" or "human".
+    """
+
     def __init__(self, batch: Batch, render_mode: str | None) -> None:
         if render_mode is not None and render_mode not in RENDER_MODES:
             raise schema.unknown("render_mode", render_mode, RENDER_MODES)
@@ -37,18 +49,22 @@ class View:
 
     @property
     def task(self) -> TaskSpec:
+        """The task's sizes and the meaning of its features and actions."""
         return self._batch.task
 
     @property
     def n_agents(self) -> int:
+        """The number of agents, N."""
         return self.task.n_agents
 
     @property
     def prior(self) -> Prior | None:
+        """The prior that the `Tacit` and `Shaped` variants pay by, if there is one."""
         return self._batch.core.prior
 
     @property
     def episode_limit(self) -> int:
+        """The most steps in an episode. It can be assigned."""
         return self._batch.episode_limit
 
     @episode_limit.setter
@@ -86,7 +102,11 @@ class View:
         return self._batch.snapshot()
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
-        """Continue from a snapshot of an environment with the same scenario and variant."""
+        """Continue from a snapshot.
+
+        Args:
+            snapshot: What `snapshot()` gave in an environment with the same scenario, rules and variant.
+        """
         self._batch.restore(snapshot)
 
     def save_replay(self) -> list[Path]:
@@ -110,12 +130,18 @@ class View:
             self._frame(0)
 
     def close(self) -> None:
+        """Close the window and stop any outside engine. It may be called again."""
         self._window.close()
-        self._batch.core.close()
+        self._batch.close()
 
 
 class SingleView(View):
-    """A view of a batch of one. It never resets by itself."""
+    """A view of a batch of one. It never resets by itself.
+
+    Args:
+        render_mode: None, "rgb_array", "ansi" or "human".
+        **kwargs: The keywords of `Batch`, which select the task.
+    """
 
     def __init__(self, render_mode: str | None, **kwargs: Any) -> None:
         super().__init__(Batch(1, render_mode=render_mode, **kwargs), render_mode)
@@ -127,7 +153,8 @@ class SingleView(View):
     def _reset(
         self, seed: int | None, options: Mapping[str, Any] | None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        return self._first(*self._batch.reset(np.ones(1, bool), [seed], options))
+        obs, info = self._batch.reset(np.ones(1, bool), [seed], options)
+        return self._first(obs, info)
 
     def _require_running(self) -> None:
         self._batch.require_started()
@@ -137,14 +164,20 @@ class SingleView(View):
     def _step(self, actions: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         batch = self._batch
         self._require_running()
-        reward, terminated = batch.advance(batch.check_actions(actions, (batch.task.n_agents,)))
+        checked = batch.check_actions(actions, (batch.task.n_agents,))
+        reward, terminated = batch.advance(checked)
         obs, info = self._first(*batch.observe())
         return obs, reward.item(), terminated.item(), info["episode_limit"], info
 
     def _first(self, obs: np.ndarray, info: Info) -> tuple[np.ndarray, dict[str, Any]]:
+        """The only environment's row of each result."""
         self._show_if_human()
         return obs[0], {key: value[0] if value.ndim > 1 else value.item() for key, value in info.items()}
 
     def render(self, _mode: str | None = None) -> Any:
-        """A picture, a text or nothing, as `render_mode` says. RLlib passes a mode, which is ignored."""
+        """A picture, a text or nothing, as `render_mode` says.
+
+        Args:
+            _mode: Ignored. RLlib passes one.
+        """
         return self._frame(0)

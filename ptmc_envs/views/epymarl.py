@@ -12,25 +12,36 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ptmc_envs.assembly.sources import env_spec
+from typing_extensions import override
+
+from ptmc_envs.assembly.sources import env_spec, is_scenario_file
 from ptmc_envs.schema import InputError, unknown
 from ptmc_envs.views.libraries import require_extra
 from ptmc_envs.views.smac import SmacEnv
 
 
 class EpymarlEnv(SmacEnv):
-    """EPyMARL's form of the SMAC view: its keywords, and Gymnasium's results from `reset` and `step`."""
+    """EPyMARL's form of the SMAC view: its keywords, and Gymnasium's results from `reset` and `step`.
+
+    Args:
+        map_name: An id or a scenario file.
+        common_reward: Whether `step` gives the team's reward, or a list with each agent's.
+        reward_scalarisation: Ignored, because the common reward is the team's own.
+        **kwargs: The keywords of `SmacEnv`.
+    """
 
     def __init__(
         self, map_name: str, common_reward: bool = True, reward_scalarisation: str = "sum", **kwargs: Any
     ) -> None:
-        # The common reward is the team's own, so there is nothing to scalarise.
         super().__init__(**env_spec(map_name).kwargs | kwargs)
         self._common_reward = common_reward
 
+    @override
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
-        return super().reset(seed, options)[0], {}
+        obs, _ = super().reset(seed, options)
+        return obs, {}
 
+    @override
     def step(self, actions: Any) -> tuple[Any, ...]:
         reward, done, info = super().step(actions)
         if not self._common_reward:
@@ -40,7 +51,14 @@ class EpymarlEnv(SmacEnv):
 
 
 def launch(checkout: Path, env: str, algorithm: str, arguments: Sequence[str]) -> None:
-    """Run the checkout's main.py in this process, with `env` in its registry."""
+    """Run an EPyMARL checkout's main.py in this process.
+
+    Args:
+        checkout: The folder that holds EPyMARL's `src`.
+        env: An id or a scenario file.
+        algorithm: The name of one of EPyMARL's algorithm configs.
+        arguments: Further arguments for its main.py.
+    """
     source = checkout.resolve() / "src"
     if not all((source / name).is_file() for name in ("main.py", "envs/gymma.py")):
         raise InputError(f"{checkout} is not an EPyMARL checkout: it lacks src/main.py or src/envs/gymma.py")
@@ -52,7 +70,7 @@ def launch(checkout: Path, env: str, algorithm: str, arguments: Sequence[str]) -
     from sacred.arg_parser import get_config_updates
 
     # EPyMARL names a folder after it, which a relative path could lead out of.
-    name = str(Path(env).resolve()) if env.lower().endswith(".toml") else env
+    name = str(Path(env).resolve()) if is_scenario_file(env) else env
     updates, _ = get_config_updates([word for word in arguments if word.startswith("env_args.")])
     env_args = {"map_name": name} | updates.get("env_args", {})
     EpymarlEnv(**env_args).close()  # an error in one of EPyMARL's worker processes would hang it
@@ -72,6 +90,7 @@ def launch(checkout: Path, env: str, algorithm: str, arguments: Sequence[str]) -
 
 
 def main() -> None:
+    """The command `ptmc-epymarl`."""
     parser = argparse.ArgumentParser("ptmc-epymarl", description=__doc__, allow_abbrev=False)
     parser.add_argument("checkout", type=Path, help="the folder that holds EPyMARL's src")
     parser.add_argument("--env", required=True, help="an id or a scenario file")

@@ -12,7 +12,7 @@ from typing import Any
 import pettingzoo
 
 from ptmc_envs import registry
-from ptmc_envs.assembly.sources import Source, env_spec
+from ptmc_envs.assembly.sources import Source, env_spec, make_view
 
 AEC_ENTRY_POINT = "ptmc_envs.views.parallel:turn_by_turn"
 
@@ -27,6 +27,11 @@ EXTRAS = {
 
 
 def require_extra(extra: str) -> None:
+    """Raise an error that says what to install, if a view's libraries are missing.
+
+    Args:
+        extra: A key of `EXTRAS`.
+    """
     for module in EXTRAS[extra]:
         if importlib.util.find_spec(module) is None:
             raise ModuleNotFoundError(
@@ -36,38 +41,61 @@ def require_extra(extra: str) -> None:
             )
 
 
-def _view(entry_point: str, env: Source, **kwargs: Any) -> Any:
-    return pkgutil.resolve_name(entry_point)(**env_spec(env).kwargs | kwargs)
-
-
 def aec_env(env: Source, **kwargs: Any) -> pettingzoo.AECEnv:
-    """The PettingZoo AEC view: agents choose in turn, and the world moves after the last."""
-    return _view(AEC_ENTRY_POINT, env, **kwargs)
+    """The PettingZoo AEC view: agents choose in turn, and the world moves after the last.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+        **kwargs: The keywords of `ptmc_envs.make`.
+    """
+    return make_view(AEC_ENTRY_POINT, env, **kwargs)
 
 
 def smac_env(env: Source, seed: int | None = None, continuing_episode: bool = True, **kwargs: Any) -> Any:
     """An environment with the methods of SMAC's `StarCraft2Env`, for the PyMARL family.
 
-    `continuing_episode=False` hides time-outs, as SMAC does by default, so trainers take them for true ends.
+    Args:
+        env: An id, a scenario file or an outside environment.
+        seed: The seed of the first reset.
+        continuing_episode: False hides time-outs, as SMAC does by default, so that trainers take them for
+            true ends.
+        **kwargs: The keywords of `ptmc_envs.make`.
     """
     kwargs |= {"seed": seed, "continuing_episode": continuing_episode}
-    return _view("ptmc_envs.views.smac:SmacEnv", env, **kwargs)
+    return make_view("ptmc_envs.views.smac:SmacEnv", env, **kwargs)
 
 
 def sb3_vec_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
-    """A Stable-Baselines3 `VecEnv` of `num_envs` teams, with a slot for each agent of each team."""
+    """A Stable-Baselines3 `VecEnv` with a slot for each agent of each team.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+        num_envs: The number of teams.
+        **kwargs: The keywords of `ptmc_envs.make`.
+    """
     require_extra("sb3")
-    return _view("ptmc_envs.views.sb3:AgentVecEnv", env, num_envs=num_envs, **kwargs)
+    return make_view("ptmc_envs.views.sb3:AgentVecEnv", env, num_envs=num_envs, **kwargs)
 
 
 def torchrl_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
-    """A TorchRL environment of batch size `[num_envs]`. It also takes `seed` and `device`."""
+    """A TorchRL environment of batch size `[num_envs]`.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+        num_envs: The number of environments, B.
+        **kwargs: `seed`, `device` and the keywords of `ptmc_envs.make`.
+    """
     require_extra("torchrl")
-    return _view("ptmc_envs.views.torchrl:TeamTorchEnv", env, num_envs=num_envs, **kwargs)
+    return make_view("ptmc_envs.views.torchrl:TeamTorchEnv", env, num_envs=num_envs, **kwargs)
 
 
 def benchmarl_task(env: Source, **kwargs: Any) -> Any:
-    """The `task` of a BenchMARL `Experiment`."""
+    """The `task` of a BenchMARL `Experiment`.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+        **kwargs: The keywords of `ptmc_envs.make`.
+    """
     require_extra("benchmarl")
     task_class = pkgutil.resolve_name("ptmc_envs.views.benchmarl:TeamTask")
     spec = env_spec(env)
@@ -76,11 +104,17 @@ def benchmarl_task(env: Source, **kwargs: Any) -> Any:
 
 
 def rllib_env(env: Source, **kwargs: Any) -> Any:
-    """An RLlib `MultiAgentEnv` whose observations hold `observations`, `action_mask` and `state`."""
+    """An RLlib `MultiAgentEnv` whose observations hold `observations`, `action_mask` and `state`.
+
+    Args:
+        env: An id, a scenario file or an outside environment.
+        **kwargs: The keywords of `ptmc_envs.make`.
+    """
     require_extra("rllib")
-    return _view("ptmc_envs.views.rllib:TeamRLlibEnv", env, **kwargs)
+    return make_view("ptmc_envs.views.rllib:TeamRLlibEnv", env, **kwargs)
 
 
 def register_aec() -> None:
+    """Put every id in PettingZoo's registry of AEC environments."""
     for env_id in registry.IDS:
         pettingzoo.register("aec", env_id, AEC_ENTRY_POINT, kwargs=registry.keywords(env_id))

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
+from typing_extensions import override
 
 from ptmc_envs.schema import InputError
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
@@ -14,6 +15,7 @@ from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
 # Info entries with a row for each agent, of which an agent gets its own. It gets the others whole.
 PER_AGENT = {
     "action_mask",
+    "agent_reward",
     "alive",
     "opponent_actions",
     "tacit_reward",
@@ -26,6 +28,11 @@ class TeamParallelEnv(SingleView, ParallelEnv):
     """Agents `agent_0`, `agent_1`... all stay until the team's episode ends, dead or alive.
 
     Each is paid the team's reward, or in the Tacit variant its own.
+
+    Args:
+        render_mode: None, "rgb_array", "ansi" or "human".
+        max_cycles: PettingZoo's name for `episode_limit`.
+        **kwargs: The keywords of `Batch`, which select the task.
     """
 
     metadata = {  # noqa: RUF012
@@ -46,19 +53,43 @@ class TeamParallelEnv(SingleView, ParallelEnv):
         self.action_spaces = {agent: Discrete(self.task.n_actions) for agent in self.possible_agents}
 
     def observation_space(self, agent: str) -> Box:
+        """The space of an agent's observations.
+
+        Args:
+            agent: Its name.
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Discrete:
+        """The space of an agent's actions.
+
+        Args:
+            agent: Its name.
+        """
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, np.ndarray], dict[str, dict[str, Any]]]:
+        """Start an episode, and return the observations and infos by agent.
+
+        Args:
+            seed: The seed, or None to continue the random stream.
+            options: Placements, as the task's page describes.
+        """
         obs, info = self._reset(seed, options)
         self._list_agents()
         return self._by_agent(obs), self._infos(info)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        """Play one step.
+
+        Args:
+            actions: An action for every agent, by name.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos, each by agent.
+        """
         self._require_running()
         if not isinstance(actions, Mapping):
             raise InputError(f"actions must be a dict by agent name, not {type(actions).__name__}")
@@ -66,7 +97,8 @@ class TeamParallelEnv(SingleView, ParallelEnv):
             missing = [agent for agent in self.possible_agents if agent not in actions]
             extra = [agent for agent in actions if agent not in self.action_spaces]
             raise InputError(f"every agent needs one action; missing: {missing}, unknown: {extra}")
-        obs, reward, terminated, truncated, info = self._step([actions[a] for a in self.possible_agents])
+        in_order = [actions[agent] for agent in self.possible_agents]
+        obs, reward, terminated, truncated, info = self._step(in_order)
         self._list_agents()
         rewards = info["tacit_reward"].tolist() if "tacit_reward" in info else [reward] * self.n_agents
         return (
@@ -77,6 +109,7 @@ class TeamParallelEnv(SingleView, ParallelEnv):
             self._infos(info),
         )
 
+    @override
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         super().restore(snapshot)
         self._list_agents()
@@ -93,11 +126,16 @@ class TeamParallelEnv(SingleView, ParallelEnv):
             for key, value in info.items()
             if key in PER_AGENT
         }
-        return {
-            agent: info | {key: rows[i] for key, rows in own.items()}
-            for i, agent in enumerate(self.possible_agents)
-        }
+        infos = {}
+        for index, agent in enumerate(self.possible_agents):
+            infos[agent] = info | {key: rows[index] for key, rows in own.items()}
+        return infos
 
 
 def turn_by_turn(**kwargs: Any) -> AECEnv:
+    """The AEC view, in which agents choose in turn and the world moves after the last.
+
+    Args:
+        **kwargs: The keywords of `TeamParallelEnv`.
+    """
     return parallel_to_aec(TeamParallelEnv(**kwargs))

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
+from typing_extensions import override
 
 from ptmc_envs.task.spec import TaskSpec
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, SingleView, box
@@ -23,12 +24,22 @@ class TeamBox(Box):
 
 
 def team_spaces(task: TaskSpec) -> tuple[TeamBox, MultiDiscrete]:
+    """The spaces of a team's observations, [N, obs_dim], and of its actions, [N].
+
+    Args:
+        task: The task's spec.
+    """
     plain = box(task.obs, task.n_agents)
     return TeamBox(plain.low, plain.high), MultiDiscrete([task.n_actions] * task.n_agents)
 
 
 class TeamEnv(SingleView, gymnasium.Env):
-    """Observations are [N, obs_dim], actions [N], and the reward is the team's, one float."""
+    """Observations are [N, obs_dim], actions [N], and the reward is the team's, one float.
+
+    Args:
+        render_mode: None, "rgb_array", "ansi" or "human".
+        **kwargs: The keywords of `Batch`, which select the task.
+    """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
@@ -38,8 +49,10 @@ class TeamEnv(SingleView, gymnasium.Env):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        # A TeamBox is stored as a plain Box.
         self.observation_space.__class__ = TeamBox
 
+    @override
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -47,5 +60,6 @@ class TeamEnv(SingleView, gymnasium.Env):
         gymnasium.Env.reset(self, seed=None if seed is None else int(seed))
         return result
 
+    @override
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         return self._step(action)

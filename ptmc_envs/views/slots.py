@@ -6,11 +6,20 @@ from ptmc_envs.task.core import Info
 
 
 def agent_rewards(reward: np.ndarray, info: Info) -> np.ndarray:
-    """[B, N] float32: the team's `reward` [B] for each agent, or in the Tacit variant its own."""
+    """Each agent's reward, [B, N] float32: the team's, or in the Tacit variant its own.
+
+    Args:
+        reward: The team's reward, [B].
+        info: The step's info.
+    """
     rewards = info.get("tacit_reward", reward[:, None])
     return np.broadcast_to(rewards, info["alive"].shape).astype(np.float32, order="C")
 
 
 def team_scalars(info: Info) -> Info:
-    """The entries that are one number for each team, such as the win flag: [B] each."""
+    """The entries that are one number for each team, such as the win flag: [B] each.
+
+    Args:
+        info: The step's info.
+    """
     return {key: value for key, value in info.items() if value.ndim == 1}

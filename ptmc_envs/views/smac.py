@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from ptmc_envs import schema
 from ptmc_envs.schema import InputError
@@ -12,7 +13,14 @@ from ptmc_envs.views.base import RENDER_MODES, SingleView
 
 
 class SmacEnv(SingleView):
-    """`step` returns reward, done and info. Observations, masks and the state are asked for afterwards."""
+    """`step` returns reward, done and info. Observations, masks and the state are asked for afterwards.
+
+    Args:
+        seed: The seed of the first reset.
+        continuing_episode: Whether a time-out sets `info["episode_limit"]`.
+        render_mode: None, "rgb_array", "ansi" or "human".
+        **kwargs: The keywords of `Batch`, which select the task.
+    """
 
     def __init__(
         self,
@@ -34,23 +42,39 @@ class SmacEnv(SingleView):
         self.seed(seed)
 
     def seed(self, seed: int | None = None) -> int | None:
-        """The seed. Given a new one, the next `reset` starts its stream."""
+        """The last seed that was given.
+
+        Args:
+            seed: A new seed, whose stream starts at the next `reset`.
+        """
         if seed is not None:
             self._seed = self._next_seed = schema.check("seed", seed, int)
         return self._seed
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
-        """Returns the observations and the state."""
+        """Start an episode, and return the observations and the state.
+
+        Args:
+            seed: The seed, or None to continue the random stream.
+            options: Placements, as the task's page describes.
+        """
         self.seed(seed)
         self._obs, self._info = self._reset(self._next_seed, options)
-        self._next_seed, self._task_return = None, 0.0
+        self._next_seed = None
+        self._task_return = 0.0
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[Any, ...]:
+        """Play one step, and return the team's reward, whether the episode is over, and an info.
+
+        Args:
+            actions: An action for each agent, [N].
+        """
         if isinstance(actions, Iterable):  # trainers send arrays, tensors on any device and columns
             actions = [action.item() if hasattr(action, "item") else action for action in actions]
         self._obs, reward, terminated, truncated, self._info = self._step(actions)
-        won, done = self._info["battle_won"], terminated or truncated
+        won = self._info["battle_won"]
+        done = terminated or truncated
         self.battles_game += done
         self.battles_won += done and won
         failed = self._info.get("engine_failed", False)
@@ -67,39 +91,57 @@ class SmacEnv(SingleView):
         if self._enemy_health:
             info["dead_enemies"] = int((self._info["state"][self._enemy_health] == 0).sum())
         if "task_reward" in self._info:
-            info["task_return"] = self._task_return = self._task_return + self._info["task_reward"]
+            self._task_return += self._info["task_reward"]
+            info["task_return"] = self._task_return
         return reward, done, info
 
     def get_obs(self) -> list[np.ndarray]:
+        """Each agent's observation."""
         self._batch.require_started()
         return list(self._obs.copy())
 
     def get_obs_agent(self, agent_id: int) -> np.ndarray:
+        """One agent's observation, [obs_dim].
+
+        Args:
+            agent_id: The agent's index.
+        """
         self._batch.require_started()
         return self._obs[self._agent(agent_id)].copy()
 
     def get_state(self) -> np.ndarray:
+        """The global state, [state_dim]."""
         return self.state()
 
     def get_avail_actions(self) -> list[list[int]]:
+        """For each agent, 1 for each available action."""
         return self.action_masks().tolist()
 
     def get_avail_agent_actions(self, agent_id: int) -> list[int]:
+        """For one agent, 1 for each available action.
+
+        Args:
+            agent_id: The agent's index.
+        """
         return self.action_masks()[self._agent(agent_id)].tolist()
 
     def _agent(self, agent_id: int) -> int:
         return schema.check("agent_id", agent_id, int, 0, self.n_agents - 1)
 
     def get_obs_size(self) -> int:
+        """The length of an observation."""
         return self.task.obs.size
 
     def get_state_size(self) -> int:
+        """The length of the state."""
         return self.task.state.size
 
     def get_total_actions(self) -> int:
+        """The number of actions of each agent."""
         return self.n_actions
 
     def get_env_info(self) -> dict[str, int]:
+        """The sizes from which PyMARL builds its networks and buffers."""
         return {
             "n_agents": self.n_agents,
             "n_actions": self.n_actions,
@@ -109,6 +151,7 @@ class SmacEnv(SingleView):
         }
 
     def get_stats(self) -> dict[str, float]:
+        """The counts of all episodes so far, under SMAC's names."""
         return {
             "battles_game": self.battles_game,
             "battles_won": self.battles_won,
@@ -120,18 +163,23 @@ class SmacEnv(SingleView):
 
     @property
     def n_enemies(self) -> int:
+        """The number of enemies in a battle, and 0 in any other task."""
         return len(self._enemy_health)
 
     def get_obs_move_feats_size(self) -> int:
+        """The number of an observation's features that show free directions."""
         return self._width("moves")
 
     def get_obs_enemy_feats_size(self) -> tuple[int, int]:
+        """The number of an observation's enemy rows, and their width."""
         return self.n_enemies, self._width("enemy_0_")
 
     def get_obs_ally_feats_size(self) -> tuple[int, int]:
+        """The number of an observation's ally rows, and their width."""
         return self.n_agents - 1, self._width("ally_0_")
 
     def get_obs_own_feats_size(self) -> int:
+        """The width of an observation's own row."""
         return self._width("own_")
 
     def _width(self, prefix: str) -> int:
@@ -139,13 +187,19 @@ class SmacEnv(SingleView):
             raise InputError(f"a {self.task.family} observation has no rows of units; see `task.obs`")
         return sum(block.size for block in self.task.obs.blocks if block.name.startswith(prefix))
 
+    @override
     def restore(self, snapshot: Any) -> None:
         super().restore(snapshot)
         self._obs, self._info = self._first(*self._batch.observe())
-        self._next_seed, self._task_return = None, 0.0
+        self._next_seed = None
+        self._task_return = 0.0
 
     def render(self, mode: str | None = None) -> Any:
-        """In `mode`, or else in `render_mode`, or else in a window."""
+        """A picture, a text or a window.
+
+        Args:
+            mode: The render mode for this call. Without one it is `render_mode`, or else a window.
+        """
         usual = self.render_mode
         if mode is not None and mode not in RENDER_MODES:
             raise schema.unknown("render mode", mode, RENDER_MODES)

@@ -8,6 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from typing_extensions import override
 
 from ptmc_envs import schema
 from ptmc_envs.assembly.batch import Batch
@@ -15,11 +16,20 @@ from ptmc_envs.schema import InputError
 from ptmc_envs.task.core import Info
 from ptmc_envs.task.threads import MAX_THREADS, thread_count
 from ptmc_envs.views.base import RENDER_FPS, RENDER_MODES, View, box
-from ptmc_envs.views.single import team_spaces
+from ptmc_envs.views.single import TeamBox, team_spaces
 
 
 class TeamVectorEnv(View, VectorEnv):
-    """Observations are [B, N, obs_dim] and actions [B, N]. With `seed=s`, environment i plays seed s + i."""
+    """Observations are [B, N, obs_dim] and actions [B, N]. With `seed=s`, environment i plays seed s + i.
+
+    Args:
+        num_envs: The number of environments, B.
+        render_mode: None, "rgb_array", "ansi" or "human".
+        autoreset_mode: "NextStep", "SameStep" or "Disabled".
+        max_episode_steps: Gymnasium's name for `episode_limit`.
+        threads: How many threads share the environments.
+        **kwargs: The keywords of `Batch`, which select the task.
+    """
 
     def __init__(
         self,
@@ -37,7 +47,8 @@ class TeamVectorEnv(View, VectorEnv):
         try:
             self._mode = AutoresetMode(autoreset_mode)
         except ValueError:
-            raise schema.unknown("autoreset_mode", autoreset_mode, [m.value for m in AutoresetMode]) from None
+            modes = [mode.value for mode in AutoresetMode]
+            raise schema.unknown("autoreset_mode", autoreset_mode, modes) from None
         self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "autoreset_mode": self._mode}
         self.num_envs = self._batch.num_envs
         self.single_observation_space, self.single_action_space = team_spaces(self.task)
@@ -46,34 +57,44 @@ class TeamVectorEnv(View, VectorEnv):
         self.state_space = box(self.task.state, self.num_envs)
         self._observation_space: Box | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        # A TeamBox is stored as a plain Box.
+        self.single_observation_space.__class__ = TeamBox
+
     @property
     def observation_space(self) -> Box:  # type: ignore[override]
+        """The space of the whole batch's observations, [B, N, obs_dim]."""
         # Its bounds are larger than the batch itself, so they are built only for those who ask.
         if self._observation_space is None:
             self._observation_space = box(self.task.obs, self.num_envs, self.n_agents)
         return self._observation_space
 
+    @override
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        seeds: Sequence[int | None]
-        if seed is None:
-            seeds = [None] * self.num_envs
-        elif isinstance(seed, list | tuple | range | np.ndarray):
-            seeds = list(seed)
-            if len(seeds) != self.num_envs:
-                raise InputError(f"{self.num_envs} environments need as many seeds, not {len(seeds)}")
-        else:
-            first = schema.check("seed", seed, int)
-            VectorEnv.reset(self, seed=first)
-            seeds = range(first, first + self.num_envs)
-        where = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        seeds = self._seeds(seed)
+        everywhere = np.ones(self.num_envs, bool)
+        where = np.array((options or {}).get("reset_mask", everywhere))
         if where.shape != (self.num_envs,) or where.dtype != bool:
             raise InputError(f"'reset_mask' must be {self.num_envs} booleans")
         obs, info = self._batch.reset(where, seeds, options)
         self._show_if_human()
-        return obs, _with_presence(info, np.ones(self.num_envs, bool))
+        return obs, _with_presence(info, everywhere)
 
+    def _seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if isinstance(seed, list | tuple | range | np.ndarray):
+            if len(seed) != self.num_envs:
+                raise InputError(f"{self.num_envs} environments need as many seeds, not {len(seed)}")
+            return list(seed)
+        first = schema.check("seed", seed, int)
+        VectorEnv.reset(self, seed=first)
+        return range(first, first + self.num_envs)
+
+    @override
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         before = thread_count.set(self._threads)
         try:
@@ -101,7 +122,8 @@ class TeamVectorEnv(View, VectorEnv):
             batch.restart(ended, {})
         obs, info = batch.observe()
         self._show_if_human()
-        return obs, reward, terminated, truncated, _with_presence(info, np.ones(self.num_envs, bool)) | final
+        info = _with_presence(info, np.ones(self.num_envs, bool))
+        return obs, reward, terminated, truncated, info | final
 
     def render(self) -> Any:
         """A frame for each environment. The `human` window shows the first."""
@@ -109,6 +131,7 @@ class TeamVectorEnv(View, VectorEnv):
             return self._frame(0)
         return tuple(self._frame(index) for index in range(self.num_envs))
 
+    @override
     def close(self, **kwargs: Any) -> None:
         View.close(self)
         self.closed = True

@@ -16,6 +16,12 @@ class Window:
         return Window, ()
 
     def show(self, picture: np.ndarray, fps: int) -> None:
+        """Show a picture, and wait until the next is due.
+
+        Args:
+            picture: The picture, [height, width, 3] uint8.
+            fps: The most pictures a second.
+        """
         import pygame
 
         if self._dismissed:
@@ -35,6 +41,7 @@ class Window:
             self.close()
 
     def close(self) -> None:
+        """Close the window, if this object opened it."""
         if self._clock is not None:
             import pygame
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from ptmc_envs.families.pacmen import observer, renderer, rules
 from ptmc_envs.families.pacmen.maze import DIRECTIONS, SIGHT, build_maze
@@ -19,12 +20,20 @@ from ptmc_envs.task.spec import TaskSpec
 
 
 class PacMen(Core):
+    """Four agents eat the dots in the four rooms of a maze.
+
+    Args:
+        scenario: The scenario.
+        num_envs: The number of environments.
+    """
+
     scenario_type = Scenario
     placeable = ("agents", "dots")
 
     def __init__(self, scenario: Scenario, num_envs: int) -> None:
         self.num_envs = num_envs
-        maze = self._maze = build_maze(scenario.layout)
+        maze = build_maze(scenario.layout)
+        self._maze = maze
         self.task = TaskSpec(
             family="pacmen",
             scenario=as_table("pacmen", scenario),
@@ -37,20 +46,24 @@ class PacMen(Core):
             max_return=math.inf,  # the dots come back, so only the time limit bounds the return
             structure=pacmen_structure(maze),
         )
-        self._entries = maze.floor.cumsum().reshape(maze.floor.shape) - 1
+        self._entries = (
+            maze.floor.cumsum().reshape(maze.floor.shape) - 1
+        )  # each floor cell's entry in the state
 
         self._agents = np.zeros((num_envs, rules.AGENTS, 2), np.int64)
         self._dots = np.zeros((num_envs, len(maze.dot_areas) * rules.DOTS_PER_ROOM, 2), np.int64)
         self._uneaten = np.zeros(self._dots.shape[:2], bool)
         self._streams = np.zeros((num_envs, 4), np.int64)
 
+    @override
     def seed(self, index: int, seed: int | None) -> None:
         self._streams[index] = rng.new_stream(seed)
 
+    @override
     def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
-        live, maze = self.arrays(), self._maze
+        live = self.arrays()
         placed = {name: self._read(name, given, live[name].shape[1]) for name, given in placements.items()}
-        rules.reset(*self._world(), self._streams, where, maze.centre, maze.dot_areas)
+        rules.reset(*self._world(), self._streams, where, self._maze.centre, self._maze.dot_areas)
         for name, cells in placed.items():
             live[name][where] = cells
 
@@ -68,13 +81,17 @@ class PacMen(Core):
     def _world(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._agents, self._dots, self._uneaten
 
+    @override
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        reward, setting = np.zeros(self.num_envs), (self._maze.floor, DIRECTIONS, self._maze.dot_areas)
-        rules.step(*self._world(), self._streams, actions, active, *setting, reward)
+        reward = np.zeros(self.num_envs)
+        maze = self._maze.floor, DIRECTIONS, self._maze.dot_areas
+        rules.step(*self._world(), self._streams, actions, active, *maze, reward)
         return Outcome(reward, np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool))
 
+    @override
     def observe(self) -> tuple[np.ndarray, Info]:
-        team, side = (self.num_envs, rules.AGENTS), 2 * SIGHT + 1
+        team = (self.num_envs, rules.AGENTS)
+        side = 2 * SIGHT + 1
         views = np.empty((*team, side, side), np.float32)
         observer.observe(*self._world(), self._maze.floor, views)
         return views.reshape(*team, -1), {
@@ -84,11 +101,13 @@ class PacMen(Core):
             "opponent_actions": np.zeros((*team, len(rules.ACTIONS)), bool),
         }
 
+    @override
     def state(self) -> np.ndarray:
         state = np.zeros((self.num_envs, self.task.state.size), np.float32)
         observer.write_state(*self._world(), self._entries, state)
         return state
 
+    @override
     def fields(self) -> Fields:
         return {
             "positions": self._agents.astype(np.float64),
@@ -97,12 +116,15 @@ class PacMen(Core):
             "uneaten": self._uneaten.copy(),
         }
 
+    @override
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(agents=self._agents, dots=self._dots, uneaten=self._uneaten, streams=self._streams)
 
+    @override
     def draw(self, index: int) -> np.ndarray:
         return renderer.draw(*self._scene(index))
 
+    @override
     def describe(self, index: int) -> str:
         return renderer.describe(*self._scene(index))
 

@@ -9,5 +9,7 @@ from ptmc_envs.task.scenario import MAX_EPISODE_LIMIT
 
 @dataclass(frozen=True)
 class Scenario:
-    layout: Literal["small", "medium", "large"] = "large"
-    episode_limit: int = field(100, low=1, high=MAX_EPISODE_LIMIT)
+    """Which maze is played, and for how long."""
+
+    layout: Literal["small", "medium", "large"] = field("large", "the size of the maze")
+    episode_limit: int = field(100, "the most steps in an episode", low=1, high=MAX_EPISODE_LIMIT)

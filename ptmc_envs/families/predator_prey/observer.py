@@ -12,6 +12,11 @@ ANIMAL_SIZE = 3  # entries of the state for each animal: x, y and whether it is 
 
 
 def obs_layout(scenario: Scenario) -> Layout:
+    """Four planes of the square in sight, and the agent's own position.
+
+    Args:
+        scenario: The scenario.
+    """
     plane = (2 * scenario.sight + 1) ** 2
     return Layout(
         [
@@ -25,11 +30,16 @@ def obs_layout(scenario: Scenario) -> Layout:
 
 
 def state_layout(scenario: Scenario) -> Layout:
+    """A block for each animal.
+
+    Args:
+        scenario: The scenario.
+    """
     return Layout(
         [
-            *(Block(f"predator_{i}", 3, owner=i) for i in range(scenario.predators)),
-            *(Block(f"stag_{i}", 3) for i in range(scenario.stags)),
-            *(Block(f"hare_{i}", 3) for i in range(scenario.hares)),
+            *(Block(f"predator_{i}", ANIMAL_SIZE, owner=i) for i in range(scenario.predators)),
+            *(Block(f"stag_{i}", ANIMAL_SIZE) for i in range(scenario.stags)),
+            *(Block(f"hare_{i}", ANIMAL_SIZE) for i in range(scenario.hares)),
         ]
     )
 
@@ -46,13 +56,26 @@ def observe(
     mask: np.ndarray,
     state: np.ndarray,
 ) -> None:
-    """`window` holds the index offset of each cell in sight; `scaled` each cell's x and y in [0, 1]."""
+    """Write the observations, masks and states of a batch.
+
+    Args:
+        grid: What each cell holds, [B, cells].
+        cells: Each animal's cell, [B, M].
+        window: The change of cell from an agent to each cell in its sight.
+        moves: The change of cell for each direction, [4].
+        scaled: Each cell's x and y in [0, 1], [cells, 2].
+        obs: Receives the observations, [B, N, obs_dim].
+        mask: Receives the available actions, [B, N, A].
+        state: Receives the states, [B, state_dim].
+    """
     plane = len(window)
     write_state(cells, scaled, state)
-    for b in range(obs.shape[0]):
-        field, team = grid[b], obs[b]
-        for i in range(len(team)):
-            own, out = cells[b, i], team[i]
+    for env in range(obs.shape[0]):
+        field = grid[env]
+        team = obs[env]
+        for agent in range(len(team)):
+            own = cells[env, agent]
+            out = team[agent]
             for k in range(len(out)):
                 out[k] = 0
             # Unsigned indices need no wrap-around test. To spare a branch, an empty cell marks the
@@ -61,21 +84,29 @@ def observe(
                 seen = np.int64(field[np.uint64(own + window[k])])
                 out[np.uint64(plane // 2 if seen == EMPTY else (seen - 1) * plane + k)] = 1
             out[plane // 2] = 0
-            out[4 * plane], out[4 * plane + 1] = scaled[own, 0], scaled[own, 1]
+            out[4 * plane] = scaled[own, 0]
+            out[4 * plane + 1] = scaled[own, 1]
             beside_prey = False
             for direction in range(4):
                 neighbour = field[np.uint64(own + moves[direction])]
-                mask[b, i, direction] = neighbour == EMPTY
+                mask[env, agent, direction] = neighbour == EMPTY
                 beside_prey |= neighbour >= STAG
-            mask[b, i, STAY] = 1
-            mask[b, i, CATCH] = beside_prey
+            mask[env, agent, STAY] = 1
+            mask[env, agent, CATCH] = beside_prey
 
 
 @kernel
 def write_state(cells: np.ndarray, scaled: np.ndarray, state: np.ndarray) -> None:
-    for b in range(cells.shape[0]):
-        for m in range(cells.shape[1]):
-            present = cells[b, m] != GONE
-            state[b, 3 * m] = scaled[cells[b, m], 0] if present else 0
-            state[b, 3 * m + 1] = scaled[cells[b, m], 1] if present else 0
-            state[b, 3 * m + 2] = present
+    """Write the states of a batch.
+
+    Args:
+        cells: Each animal's cell, [B, M].
+        scaled: Each cell's x and y in [0, 1], [cells, 2].
+        state: Receives the states, [B, state_dim].
+    """
+    for env in range(cells.shape[0]):
+        for animal in range(cells.shape[1]):
+            present = cells[env, animal] != GONE
+            state[env, ANIMAL_SIZE * animal] = scaled[cells[env, animal], 0] if present else 0
+            state[env, ANIMAL_SIZE * animal + 1] = scaled[cells[env, animal], 1] if present else 0
+            state[env, ANIMAL_SIZE * animal + 2] = present

@@ -2,18 +2,25 @@
 
 import numpy as np
 from numba import njit
+from typing_extensions import override
 
 from ptmc_envs.tacit.approach import ApproachPrior, Goals, leads
 from ptmc_envs.task import threads
 from ptmc_envs.task.kernels import kernel
 from ptmc_envs.task.prior import Fields
 
-ALONE, GROUP, PAIR = 0, 1, 2
+ALONE, GROUP, PAIR = range(3)  # cases a, b and c
 RANKS = 2**16  # an ally's rank is its squared distance, a whole number, times this, plus its index
 NOBODY = 2**62
 
 
 class Gather(ApproachPrior):
+    """Pays each predator for coming next to an ally.
+
+    Args:
+        sight: How many cells a predator sees each way.
+    """
+
     name = "predator_prey"
     cases = ("a", "b", "c")
     thresholds = (0.75, 0.9, 0.85)  # Appendix D
@@ -22,6 +29,7 @@ class Gather(ApproachPrior):
     def __init__(self, sight: int) -> None:
         self.sight = sight
 
+    @override
     def goals(self, fields: Fields) -> Goals:
         goals = Goals.none(fields["alive"].shape)
         positions = fields["positions"]
@@ -31,13 +39,25 @@ class Gather(ApproachPrior):
 
 @njit(cache=True, inline="always")
 def far_weight(distance: float, sight: float) -> float:
-    """Eq. 28 and 32."""
-    return min((distance - (sight + 1)) / (np.sqrt((sight + 1) ** 2 + (sight + 2) ** 2) - (sight + 1)), 1.0)
+    """The weight of a target that is out of sight (Eq. 28 and 32).
+
+    Args:
+        distance: The distance to the target.
+        sight: How far an agent sees.
+    """
+    nearest_unseen = sight + 1
+    full_weight_at = np.sqrt((sight + 1) ** 2 + (sight + 2) ** 2)
+    return min((distance - nearest_unseen) / (full_weight_at - nearest_unseen), 1.0)
 
 
 @njit(cache=True, inline="always")
 def near_weight(distance: float, sight: float) -> float:
-    """Eq. 30 and 34."""
+    """The weight of a target when allies are in sight (Eq. 30 and 34).
+
+    Args:
+        distance: The distance to the target.
+        sight: How far an agent sees.
+    """
     if distance <= 1:
         return 0.0
     return (sight - distance) / (sight - 1) if distance <= sight else 1.0
@@ -49,16 +69,22 @@ def _look(team: np.ndarray, by_x: np.ndarray, place: int, sight: float) -> tuple
 
     It looks left and right until the gap in x alone rules the others out.
     """
-    x, y = team[by_x[place], 0], team[by_x[place], 1]
-    in_sight, seen, unseen = 0, NOBODY, NOBODY
+    x = team[by_x[place], 0]
+    y = team[by_x[place], 1]
+    in_sight = 0
+    seen = NOBODY
+    unseen = NOBODY
     for way in (-1, 1):
-        k = place + way
-        while 0 <= k < len(team):
-            j, k = by_x[np.uint64(k)], k + way
-            dx, dy = abs(team[np.uint64(j), 0] - x), abs(team[np.uint64(j), 1] - y)
+        other_place = place + way
+        while 0 <= other_place < len(team):
+            ally = by_x[np.uint64(other_place)]
+            other_place += way
+            dx = abs(team[np.uint64(ally), 0] - x)
+            dy = abs(team[np.uint64(ally), 1] - y)
             if int(dx * dx) * RANKS > unseen:
                 break
-            visible, rank = max(dx, dy) <= sight, int(dx * dx + dy * dy) * RANKS + j
+            visible = max(dx, dy) <= sight
+            rank = int(dx * dx + dy * dy) * RANKS + ally
             in_sight += visible
             seen = min(seen, rank if visible else NOBODY)
             unseen = min(unseen, NOBODY if visible else rank)
@@ -76,17 +102,20 @@ def _choose_goals(
     wanted: np.ndarray,
     weight: np.ndarray,
 ) -> None:
-    for b in range(case.shape[0]):
-        team = positions[b]
-        for place, i in enumerate(by_x[b]):
-            in_sight, seen, unseen = _look(team, by_x[b], place, sight)
+    for env in range(case.shape[0]):
+        team = positions[env]
+        for place, agent in enumerate(by_x[env]):
+            in_sight, seen, unseen = _look(team, by_x[env], place, sight)
             if seen == NOBODY and unseen == NOBODY:
                 continue
-            case[b, i] = ALONE if in_sight == 0 else PAIR if in_sight == 1 else GROUP
-            if in_sight == 0 or (in_sight == 1 and unseen != NOBODY and leads(team, i, seen % RANKS)):
-                rank, weight[b, i] = unseen, far_weight(np.sqrt(unseen // RANKS), sight)
+            case[env, agent] = ALONE if in_sight == 0 else PAIR if in_sight == 1 else GROUP
+            if in_sight == 0 or (in_sight == 1 and unseen != NOBODY and leads(team, agent, seen % RANKS)):
+                rank = unseen
+                weight[env, agent] = far_weight(np.sqrt(unseen // RANKS), sight)
             else:
                 rank = min(seen, unseen) if in_sight > 1 else seen
-                weight[b, i] = near_weight(np.sqrt(rank // RANKS), sight)
+                weight[env, agent] = near_weight(np.sqrt(rank // RANKS), sight)
             ally = rank % RANKS
-            target[b, i, 0], target[b, i, 1], wanted[b, i] = team[ally, 0], team[ally, 1], 1.0
+            target[env, agent, 0] = team[ally, 0]
+            target[env, agent, 1] = team[ally, 1]
+            wanted[env, agent] = 1.0

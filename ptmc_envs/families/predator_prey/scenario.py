@@ -11,16 +11,18 @@ MAX_OF_A_KIND = 1000
 
 @dataclass(frozen=True)
 class Scenario:
-    width: int = field(low=2, high=MAX_SIDE)
-    height: int = field(low=2, high=MAX_SIDE)
-    predators: int = field(low=1, high=MAX_OF_A_KIND)
-    stags: int = field(high=MAX_OF_A_KIND)
-    hares: int = field(0, high=MAX_OF_A_KIND)
-    sight: int = field(3, low=1, high=15)
-    episode_limit: int = field(200, low=1, high=MAX_EPISODE_LIMIT)
-    stag_reward: float = field(10.0, high=1_000_000)
-    hare_reward: float = field(2.0, high=1_000_000)
-    miscapture_reward: float = field(0.0, low=-1_000_000, high=0)
+    """A grid, its animals and their rewards."""
+
+    width: int = field(help="cells along x", low=2, high=MAX_SIDE)
+    height: int = field(help="cells along y", low=2, high=MAX_SIDE)
+    predators: int = field(help="the agents", low=1, high=MAX_OF_A_KIND)
+    stags: int = field(help="prey that takes two catchers", high=MAX_OF_A_KIND)
+    hares: int = field(0, "prey that takes one catcher", high=MAX_OF_A_KIND)
+    sight: int = field(3, "cells that a predator sees each way", low=1, high=15)
+    episode_limit: int = field(200, "the most steps in an episode", low=1, high=MAX_EPISODE_LIMIT)
+    stag_reward: float = field(10.0, "paid for a stag", high=1_000_000)
+    hare_reward: float = field(2.0, "paid for a hare", high=1_000_000)
+    miscapture_reward: float = field(0.0, "paid for a stag with a lone catcher", low=-1_000_000, high=0)
 
     def __post_init__(self) -> None:
         if self.animals > self.width * self.height:
@@ -33,4 +35,5 @@ class Scenario:
 
     @property
     def animals(self) -> int:
+        """The number of predators, stags and hares together, M."""
         return self.predators + self.stags + self.hares
