@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import pkgutil
 import secrets
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -11,9 +10,9 @@ import numpy as np
 from pettingzoo import ParallelEnv
 
 from ptmc_envs import schema
-from ptmc_envs.families.outside.source import InPlace, Source
+from ptmc_envs.families.outside.source import Source
 from ptmc_envs.families.outside.spaces import Spaces
-from ptmc_envs.families.starcraft.upstream_game import has_interface
+from ptmc_envs.families.upstream.interface import is_upstream
 from ptmc_envs.schema import InputError
 from ptmc_envs.task.core import Core, Info, Outcome
 from ptmc_envs.task.prior import Fields
@@ -25,22 +24,23 @@ EPISODE_LIMIT = 10_000  # only so that an environment with no limit of its own c
 SEEDS = 2**31  # many environments hand their seed to a generator that takes no more
 WIN_FLAGS = ("battle_won", "is_success")
 IDLE = 0
-UPSTREAM = ("smac:", "smacv2:")
 
 
 def outside_core(source: Source, num_envs: int, render_mode: str | None, keywords: Mapping[str, Any]) -> Core:
     """The core for what the user gave: a PettingZoo environment, or one of smac or smacv2."""
     given = source.given
     batch = getattr(getattr(given, "unwrapped", None), "_batch", None)
-    if batch and hasattr(batch.rules, "copy"):  # the result of `wrap_smac`
+    if batch and is_upstream(batch.rules):  # the result of `wrap_smac`
         if batch.variants or batch.core is not batch.rules:
             raise InputError(
                 "copies of a wrap_smac environment lose its variant and prior; pass them as keywords"
             )
         given = batch.rules
-    elif not (isinstance(given, InPlace) or has_interface(given) or str(given).startswith(UPSTREAM)):
+    elif not is_upstream(given):
         return Outside(source, num_envs, render_mode, keywords)
-    return pkgutil.resolve_name("ptmc_envs.families.starcraft.upstream:Upstream")(given, num_envs, keywords)
+    from ptmc_envs.families.upstream.core import Upstream  # here, because it loads the combat simulator
+
+    return Upstream(given, num_envs, keywords)
 
 
 class Outside(Core):

@@ -13,6 +13,7 @@ from typing import Any
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 
+from ptmc_envs.families.upstream.interface import InPlace as InPlace
 from ptmc_envs.schema import InputError
 
 TURN_BASED = (
@@ -26,13 +27,6 @@ def is_outside(env: Any) -> bool:
     if isinstance(env, str):
         return bool(re.fullmatch(r"[\w.]+:[\w.]+", env)) and not env.lower().endswith(".toml")
     return not isinstance(env, os.PathLike)
-
-
-@dataclass(frozen=True)
-class InPlace:
-    """An environment of smac or smacv2 that is played itself, where other objects are copied."""
-
-    env: Any
 
 
 @dataclass(frozen=True)
