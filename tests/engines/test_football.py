@@ -31,6 +31,47 @@ def test_an_observation_is_the_state_from_one_agents_place():
     ]
 
 
+def test_the_structure_finds_each_player_and_the_ball():
+    structure = gymnasium.make(SMALL).unwrapped.task.structure
+    positions, directions = [10, 20, 30, 50, 70, 110], [1, 2, 3, 4, 5, 6]
+    state = np.array([*positions, *directions, 200, 300, 400, 500, 7, 8, 9, 11, 600, 700, 12, 13, 14, 15.0])
+    obs = Observer(3, 2).observe(state[None])[0, 1]
+
+    def read(values, arrangement):
+        rows = [
+            (units.side, *units.types, *(values[units.entries(f.name)].tolist() for f in units.features))
+            for units in arrangement.units
+        ]
+        return rows, {f.name: values[f.entries()[0]].tolist() for f in arrangement.features}
+
+    flight = {"ball_height": [12], "ball_direction": [13, 14], "ball_rise": [15]}
+    assert read(obs, structure.obs) == (
+        [
+            ("own", [[30, 50]], [[3, 4]]),
+            ("ally", [[-20, -30], [40, 60]], [[1, 2], [5, 6]]),
+            ("opponent", "keeper", [[170, 250]], [[7, 8]]),
+            ("opponent", "defender", [[370, 450]], [[9, 11]]),
+        ],
+        {"ball_offset": [570, 650], **flight},
+    )
+    assert read(state, structure.state) == (
+        [
+            ("ally", [[10, 20], [30, 50], [70, 110]], [[1, 2], [3, 4], [5, 6]]),
+            ("opponent", "keeper", [[200, 300]], [[7, 8]]),
+            ("opponent", "defender", [[400, 500]], [[9, 11]]),
+        ],
+        {"ball_position": [600, 700], **flight},
+    )
+    headings = {direction.action: direction.vector for direction in structure.directions}
+    assert [headings[action] for action in (LEFT, TOP, RIGHT, BOTTOM)] == [(-1, 0), (0, -1), (1, 0), (0, 1)]
+    assert headings[2] == pytest.approx((-0.7071, -0.7071), abs=1e-4)
+
+
+def test_a_lone_attacker_against_the_keeper_has_no_empty_rows():
+    task = gymnasium.make(SMALL, attackers=[[0.6, 0]], roles=["CF"], defenders=[]).unwrapped.task
+    assert [units.side for units in task.structure.obs.units] == ["own", "opponent"]
+
+
 @pytest.mark.parametrize(
     ("env_id", "sizes"), [(SMALL, (3, 26, 150)), (COUNTER, (4, 34, 150)), (FULL, (3, 26, 300))]
 )

@@ -10,13 +10,25 @@ from ptmc_envs.schema import InputError, field
 from ptmc_envs.task.engines.pool import MAX_ENGINES, Patience
 from ptmc_envs.task.scenario import MAX_EPISODE_LIMIT, read_points
 
-HALF_LENGTH, HALF_WIDTH = 1.0, 0.42
+HALF_LENGTH = 1.0
+HALF_WIDTH = 0.42
 MAX_OUTFIELD = 10
 Role = Literal["CB", "LB", "RB", "DM", "CM", "LM", "RM", "AM", "CF"]
 
 
 @dataclass(frozen=True)
 class Scenario(Patience):
+    """A football task. Places are [x, y] on the pitch, and the agents attack the goal at x = 1.
+
+    Attributes:
+        attackers: Where each agent starts.
+        roles: Each agent's role in the engine.
+        defenders: Where each opponent but the keeper starts.
+        ball: Where the ball starts.
+        full_field: Whether play may enter the agents' own half, and ends when the opponents hold the ball.
+        episode_limit: The time limit, in steps.
+    """
+
     attackers: list[list[float]]
     roles: list[str]
     defenders: list[list[float]]
@@ -44,7 +56,16 @@ class Scenario(Patience):
 
 
 def on_pitch(name: str, given: Any, count: int) -> list[list[float]]:
+    """Check places, and return them as plain lists.
+
+    Args:
+        name: What the user calls them.
+        given: What the user gave.
+        count: How many [x, y] pairs there must be.
+    """
     points = read_points(name, given, count)
-    for x, y in points[(np.abs(points) > (HALF_LENGTH, HALF_WIDTH)).any(axis=1)]:
+    is_off = (np.abs(points) > (HALF_LENGTH, HALF_WIDTH)).any(axis=1)
+    if is_off.any():
+        x, y = points[is_off][0]
         raise InputError(f"'{name}': [{x:g}, {y:g}] is off the pitch, which is ±1 by ±0.42")
     return points.tolist()
