@@ -1,6 +1,7 @@
 """Fast cooperative multi-agent environments. Importing this package registers their ids."""
 
 from ptmc_envs import registry, schema, structure
+from ptmc_envs.checkup import check_engines
 from ptmc_envs.factory import make, make_vec, parallel_env, wrap_smac
 from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import EngineError, InputError
@@ -21,6 +22,7 @@ __all__ = [
     "TaskSpec",
     "aec_env",
     "benchmarl_task",
+    "check_engines",
     "env_ids",
     "make",
     "make_vec",

@@ -12,6 +12,7 @@ import pettingzoo
 from ptmc_envs import registry
 from ptmc_envs.assembly.sources import Source, env_spec, make_view
 from ptmc_envs.families.outside import source as outside
+from ptmc_envs.families.upstream.interface import InPlace
 
 
 def make(env: Source, **kwargs: Any) -> gymnasium.Env:
@@ -43,7 +44,7 @@ def wrap_smac(env: Any, **kwargs: Any) -> gymnasium.Env:
         env: The environment. It is played itself, not copied.
         **kwargs: The keywords of `make`.
     """
-    return gymnasium.make(env_spec(outside.InPlace(env)), **kwargs)
+    return gymnasium.make(env_spec(InPlace(env)), **kwargs)
 
 
 def parallel_env(env: Source, **kwargs: Any) -> pettingzoo.ParallelEnv:

@@ -5,8 +5,7 @@ import importlib.util
 
 from ptmc_agents.cli.main import Parser
 from ptmc_agents.errors import MissingExtra, require_extra
-from ptmc_envs import EngineError
-from ptmc_envs.checkup import check_engines
+from ptmc_envs import EngineError, check_engines
 
 
 def _trainers() -> str:

@@ -20,7 +20,8 @@ from ptmc_envs.assembly.actions import read_actions, refuse_unavailable, replace
 from ptmc_envs.assembly.loading import load_core
 from ptmc_envs.assembly.snapshots import identify, restore_arrays
 from ptmc_envs.families.outside.core import outside_core
-from ptmc_envs.families.outside.source import InPlace, Source
+from ptmc_envs.families.outside.source import Source
+from ptmc_envs.families.upstream.interface import InPlace
 from ptmc_envs.tacit.layer import WithPrior
 from ptmc_envs.tacit.variants import VARIANTS
 from ptmc_envs.task.core import Core, Info

@@ -1,4 +1,5 @@
 import contextlib
+import importlib
 import sys
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 
 from ptmc_envs import registry
 from ptmc_envs.families.starcraft.install import PURE_PROTOBUF
+from ptmc_envs.families.upstream.keywords import standard_keywords
+from ptmc_envs.families.upstream.making import make_named
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,7 +22,7 @@ class Installation:
         self.maps.mkdir(parents=True)
         for name in registry.GAME_MAPS:
             (self.maps / f"{name}.SC2Map").write_text(name)
-        program = folder / "Versions" / "Base75689" / "SC2_x64"
+        self.program = program = folder / "Versions" / "Base75689" / "SC2_x64"
         program.parent.mkdir(parents=True)
         command = f'{PURE_PROTOBUF}=python exec "{sys.executable}" -m tests.engines.stand_in "$@"'
         program.write_text(f'#!/bin/sh\ncd "{ROOT}"\n{command}\n')
@@ -48,3 +51,18 @@ def installation(tmp_path, monkeypatch):
     for process in (left := installed.processes()):
         process.kill()
     assert not left, "processes were left behind"
+
+
+@pytest.fixture
+def upstream(games, monkeypatch):
+    """Makes one by name. pysc2's look-up of maps fails once both packages have listed theirs."""
+
+    def make(name, **keywords):
+        package, scenario = name.split(":")
+        pytest.importorskip(f"{package}.env", reason=f"needs {package}; see docs/starcraft.md")
+        maps = importlib.import_module(f"{package}.env.starcraft2.maps.smac_maps")
+        monkeypatch.setattr("pysc2.maps.get", lambda name: getattr(maps, name)())
+        monkeypatch.setattr("tests.engines.stand_in.StandIn.seed", 7)
+        return make_named(package, standard_keywords(package, scenario) | keywords)
+
+    return make

@@ -161,7 +161,7 @@ class StandIn:
             spawning.settle(crowd, self.sim._terrain.cells, spawning.LATTICE, len(crowd) - 1, at.x, at.y)
             unit["x"], unit["y"] = unit["goal_x"], unit["goal_y"] = crowd[-1].x, crowd[-1].y
             self.add(unit)
-        else:
+        elif not command.HasField("draw"):  # smacv2 draws its cones of sight
             assert command.game_state == debug_pb2.control_enemy
             self.controls_enemy ^= self.obeys_control
 

@@ -58,6 +58,60 @@ def test_a_missing_game_or_map_is_one_clear_error(removed, message, installation
         gymnasium.make("ptmc/SMACv2-zerg_5_vs_5-v0").reset()
 
 
+LIBRARY = "error while loading shared libraries: libfoo.so"
+
+
+@pytest.mark.parametrize(
+    ("script", "keywords"),
+    [
+        pytest.param(f"#!/bin/sh\nsleep 0.3; echo '{LIBRARY}' >&2; exit 127", {}, id="dies"),
+        pytest.param(
+            f"#!/bin/sh\nsleep 0.3; echo '{LIBRARY}'; seq 5000; kill -SEGV $$",
+            {},
+            id="dies with a long trace",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            f"#!/bin/sh\necho '{LIBRARY}'; exec sleep 60", {"timeout": 15}, id="hangs", marks=pytest.mark.full
+        ),
+    ],
+)
+def test_a_game_that_fails_at_launch_is_quoted_in_one_line(script, keywords, installation):
+    installation.program.write_text(script)
+    with pytest.raises(EngineError, match=f"it printed: .*{LIBRARY}") as caught:
+        gymnasium.make(STOCK, max_restarts=0, **keywords).reset()
+    assert "\n" not in str(caught.value) and len(str(caught.value)) < 2000
+
+
+@pytest.mark.full
+def test_a_program_that_cannot_run_and_a_version_that_is_absent_are_named(installation):
+    with pytest.raises(EngineError, match=r"'game_version' '4.6.2' is not installed .*4.10.0"):
+        gymnasium.make(STOCK, game_version="4.6.2").reset()
+    installation.program.write_bytes(b"\x7fELF for another machine")
+    with pytest.raises(EngineError, match=r"cannot be started.*Exec format error"):
+        gymnasium.make(STOCK).reset()
+
+
+AFTER_PROTOBUF = """
+import os, sys, ptmc_envs
+import google.protobuf.descriptor  # as TensorBoard does, in any training and in Stable-Baselines3
+for name in sys.argv[1:]:
+    env = ptmc_envs.make(name)
+    print(env.reset()[0].shape)
+    env.close()
+assert "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION" not in os.environ
+"""
+
+
+@pytest.mark.full
+def test_both_upstream_packages_play_in_a_process_that_has_compiled_protobuf(installation):
+    for package in ("smac", "smacv2"):
+        pytest.importorskip(package, reason="needs it from git; see docs/starcraft.md")
+    command = [sys.executable, "-c", AFTER_PROTOBUF, "smac:3m", "smacv2:zerg_5_vs_5"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()) == (0, ["(3, 30)", "(5, 82)"]), done.stderr
+
+
 @pytest.mark.full
 def test_games_run_side_by_side_and_close_removes_their_files(installation, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))

@@ -119,6 +119,16 @@ def test_the_enemies_of_a_random_start_hunt_down_a_team_that_waits(games):
     assert not step[4]["alive"].any()
 
 
+@pytest.mark.parametrize("placed", [{}, {"allies": [[4, 9], [4, 10], [5, 9]]}])
+def test_enemies_hunt_from_a_maps_own_start(placed, games):
+    env = gymnasium.make(STOCK, enemy_behaviour="hunt")
+    for seed in (0, None, 1):  # a seed loads the map again, which ends our control of the enemies
+        env.reset(seed=seed, options=placed)
+        env.step([STOP] * 3)
+        enemies = games[0].units[~games[0].units["ally"]]
+        assert enemies["ordered"].all() and (enemies["target"] >= 0).all()
+
+
 def test_a_game_that_refuses_orders_to_the_enemies_is_an_error(games, monkeypatch):
     monkeypatch.setattr("tests.engines.stand_in.StandIn.obeys_control", False)
     env = gymnasium.make(RANDOM)
@@ -227,6 +237,7 @@ def test_it_is_copied_before_reset_and_says_what_it_cannot_do_after(games):
         (STOCK, {"allies": {"zealot": 3}}, "3m has allied marine only, not zealot"),
         (STOCK, {"enemies": {"spine_crawler": 1}}, "cannot place a spine_crawler"),
         (STOCK, {"game_map": "3n"}, "unknown game_map '3n'"),
+        (STOCK, {"game_version": 4.10}, r'must be text, not 4.1; .*"4.10.0"'),
         (STOCK, {"timeout": 0}, "'timeout' must be at least"),
         (STOCK, {"num_envs": 257}, "over the limit of 256"),
         (DRAWN, {"enemy_behaviour": "attack_move"}, "must 'hunt'"),

@@ -1,6 +1,5 @@
 """smac and smacv2: as the oracle for our ids, and behind our interface. They install only from git."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -13,8 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 import ptmc_agents
 import ptmc_envs
 from ptmc_envs import InputError
-from ptmc_envs.families.starcraft.upstream import standard_keywords
-from ptmc_envs.families.starcraft.upstream_game import innermost, make_named
+from ptmc_envs.families.upstream.interface import innermost
 from tests.engines.test_starcraft import GAME_IDS, sent
 from tests.envs.playing import focus_fire, play
 
@@ -25,21 +23,6 @@ NAMES = {
     for env_id in GAME_IDS
     if "RandomStart" not in env_id
 }
-
-
-@pytest.fixture
-def upstream(games, monkeypatch):
-    """Makes one by name. pysc2's look-up of maps fails once both packages have listed theirs."""
-
-    def make(name, **keywords):
-        package, scenario = name.split(":")
-        pytest.importorskip(f"{package}.env", reason=f"needs {package}; see docs/starcraft.md")
-        maps = importlib.import_module(f"{package}.env.starcraft2.maps.smac_maps")
-        monkeypatch.setattr("pysc2.maps.get", lambda name: getattr(maps, name)())
-        monkeypatch.setattr("tests.engines.stand_in.StandIn.seed", 7)
-        return make_named(package, standard_keywords(package, scenario) | keywords)
-
-    return make
 
 
 def as_episode_config(game):

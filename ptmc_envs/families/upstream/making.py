@@ -34,6 +34,8 @@ def make_named(package: str, keywords: dict[str, Any]) -> Any:
         raise schema.unknown(f"{package} map", keywords["map_name"], maps)
     if package == "smac":
         return module.StarCraft2Env(**keywords)
+    if keywords.get("obs_instead_of_state"):
+        raise InputError("smacv2 takes 'obs_instead_of_state', but has not implemented it")
     try:
         env = module.StarCraftCapabilityEnvWrapper(**keywords)
     except KeyError as error:
