@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from ptmc_envs import registry
 from ptmc_envs.factory import make
-from ptmc_envs.families.starcraft import checkup as episodes
 from ptmc_envs.families.starcraft import install
 from ptmc_envs.families.upstream.interface import GET_UPSTREAM, PACKAGES
 from ptmc_envs.schema import EngineError
@@ -118,16 +117,17 @@ def _football() -> str:
 
 
 def _compare(env_id: str, twin: str) -> Finding:
+    from ptmc_envs.families.starcraft import checkup  # here, because it loads the combat simulator
+
     heading = f"one episode against {twin}"
     try:
-        measures, faults = episodes.compare(_play(env_id), _play(twin))
+        episodes = []
+        for name in (env_id, twin):
+            with contextlib.closing(make(name, episode_limit=checkup.MAX_STEPS)) as env:
+                episodes.append(checkup.play(env))
+        measures, faults = checkup.compare(*episodes)
     except EngineError as error:
         return Finding(env_id, "wrong", heading, (str(error),))
     if faults:
         return Finding(env_id, "wrong", heading, (*measures, *faults))
     return Finding(env_id, "ok", heading, (*measures, "they agree"))
-
-
-def _play(env_id: str) -> episodes.Episode:
-    with contextlib.closing(make(env_id, episode_limit=episodes.MAX_STEPS)) as env:
-        return episodes.play(env)
