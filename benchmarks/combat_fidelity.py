@@ -56,7 +56,7 @@ def staged(states: np.ndarray) -> Batch:
     last = states[:, 21:].reshape(len(states), N, -1)
     live["last_actions"][...] = np.where(last.any(-1), last.argmax(-1), -1)
     core = batch.core
-    enemy.give_orders(core._battles, live["streams"], everyone, N, core._terrain.cells, core._goal)
+    enemy.give_orders(core._battles, live["streams"], everyone, N, core._terrain.cells, core._goals)
     batch.observe()
     return batch
 

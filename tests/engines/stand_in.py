@@ -14,7 +14,7 @@ import numpy as np
 from s2clientprotocol import debug_pb2, error_pb2
 from s2clientprotocol import sc2api_pb2 as api
 
-from ptmc_envs.families.combat import rules, spawning, world
+from ptmc_envs.families.combat import packing, rules, spawning, world
 from ptmc_envs.families.combat.core import Combat
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.starcraft.scenario import stock_scenario
@@ -35,7 +35,15 @@ NINE = sorted(set(STOCK_TYPES.values()) - {"spine_crawler"})
 def simulator(name):
     if name != "32x32_flat":
         return Combat(stock_scenario(name), 1)
-    return Combat(Scenario(dict.fromkeys(NINE, 1), dict.fromkeys(NINE, 1), start="reflect_or_surround"), 1)
+    return Combat(
+        Scenario(
+            dict.fromkeys(NINE, 1),
+            dict.fromkeys(NINE, 1),
+            start="reflect_or_surround",
+            enemy_behaviour="hunt",
+        ),
+        1,
+    )
 
 
 class StandIn:
@@ -141,7 +149,7 @@ class StandIn:
         if request.count == world.LOOPS_A_STEP:
             allies = range(self.units["ally"].sum())
             actions = np.array([[self.orders.pop(i, world.STOP) for i in allies]], np.int64)
-            setting = self.kinds, *self.sim._terrain, self.flat
+            setting = self.sim._setting
             rules.step(self.units[None], self.stream, actions, np.ones(1, bool), *setting)
         self.run_script()
 
@@ -158,7 +166,7 @@ class StandIn:
             crowd, at = np.concatenate([self.units[self.units["alive"]], unit]), wanted.pos
             crowd = crowd.view(world.UNIT)
             crowd["radius"][:-1] *= 0.99  # units that touch do not overlap for having been sent as float32
-            spawning.settle(crowd, self.sim._terrain.cells, spawning.LATTICE, len(crowd) - 1, at.x, at.y)
+            spawning.settle(crowd, self.sim._terrain.cells, packing.LATTICE, len(crowd) - 1, at.x, at.y)
             unit["x"], unit["y"] = unit["goal_x"], unit["goal_y"] = crowd[-1].x, crowd[-1].y
             self.add(unit)
         elif not command.HasField("draw"):  # smacv2 draws its cones of sight

@@ -2,34 +2,47 @@
 
 import numpy as np
 
+from ptmc_envs.families.combat.compiling import inner, inner_inlined
 from ptmc_envs.families.combat.terrain import has_room
 from ptmc_envs.families.combat.weapons import can_target
 from ptmc_envs.families.combat.world import HEAL, NOBODY, Record, squared_distance, within
-from ptmc_envs.task.kernels import inlined, kernel
-from ptmc_envs.task.rng import below
+from ptmc_envs.task.kernels import kernel
+from ptmc_envs.task.rng import below, uniform
 
 SCAN_LOOPS = 8  # between two looks for a target
-MIN_SCAN_RANGE = 5.0
 HELP_RADIUS = 4.0
 LEASH = 21.0
 FORMATION_RADIUS = 4.0
 HEAL_SCAN_RANGE = 6.0
 MIN_HEAL_ENERGY = 5.0
-ANYWHERE = 1000.0
+ANYWHERE = 1000.0  # further than any two points of a map
 
 
-@inlined
+@inner_inlined
 def _take(unit: Record, target: int) -> None:
     if unit.target == NOBODY:
-        unit.post_x, unit.post_y = unit.x, unit.y
+        unit.post_x = unit.x
+        unit.post_y = unit.y
     if unit.target != target:
-        unit.target, unit.wind_up = target, 0
+        unit.target = target
+        unit.wind_up = unit.course = 0
 
 
-@kernel
-def _nearest(units: np.ndarray, kinds: np.ndarray, i: int, first: int, last: int, gap: float) -> int:
-    """Of units `first` to `last` - 1, the nearest that unit i can target with at most `gap` between them."""
-    unit, found, best = units[i], NOBODY, np.inf
+@inner
+def nearest(units: np.ndarray, kinds: np.ndarray, i: int, first: int, last: int, gap: float) -> int:
+    """The nearest unit that a weapon works on, or NOBODY.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        i: The weapon's owner.
+        first: The first unit to consider.
+        last: The one after the last.
+        gap: The greatest distance from edge to edge.
+    """
+    unit = units[i]
+    found = NOBODY
+    best = np.inf
     for j in range(first, last):
         other = units[j]
         squared = squared_distance(unit, other)
@@ -38,72 +51,153 @@ def _nearest(units: np.ndarray, kinds: np.ndarray, i: int, first: int, last: int
             and within(unit, other, gap)
             and can_target(kinds[unit.kind], other, kinds[other.kind])
         ):
-            found, best = j, squared
+            found = j
+            best = squared
     return found
 
 
-@kernel
+@inner_inlined
+def _most_pressing(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: int) -> int:
+    """Of the allies that enemy i scans: threats first, then its target if that is in range, then the nearest."""
+    unit = units[i]
+    kind = kinds[unit.kind]
+    found = NOBODY
+    best = np.inf
+    for j in range(allies):
+        other = units[j]
+        body = kinds[other.kind]
+        kept = (j == unit.target) & within(unit, other, kind.range + rules.x0)
+        threat = (other.target == i) | body.threatens
+        rank = (0.0 if kept else squared_distance(unit, other)) + (0.0 if threat else ANYWHERE * ANYWHERE)
+        seen = (
+            within(unit, other, kind.scan_range)
+            | ((rules.x1 == 1) & (j == unit.target))
+            | ((rules.x1 == 2) & (other.target == i) & within(unit, other, body.range))
+        )
+        better = seen & can_target(kind, other, body) & (rank < best)
+        found = j if better else found
+        best = rank if better else best
+    return found
+
+
+@inner_inlined
 def _patient(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> int:
     """The friend near healer i with the smallest share of its health, if any is hurt."""
-    unit, found, least = units[i], NOBODY, 1.0
+    unit = units[i]
+    found = NOBODY
+    least = 1.0
     if unit.energy >= MIN_HEAL_ENERGY:
         for j in range(allies, len(units)):
-            other, body = units[j], kinds[units[j].kind]
+            other = units[j]
+            body = kinds[other.kind]
             share = other.health / body.health
             if (
                 share < least
                 and within(unit, other, HEAL_SCAN_RANGE)
                 and can_target(kinds[unit.kind], other, body)
             ):
-                found, least = j, share
+                found = j
+                least = share
     return found
 
 
-@kernel
-def choose_target(units: np.ndarray, kinds: np.ndarray, i: int, allies: int, hunt: bool) -> None:
-    """Enemy i looks round. It keeps a target that is in range or attacks it, or else takes the nearest."""
-    unit, kind = units[i], kinds[units[i].kind]
+@inner
+def choose_target(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: int) -> None:
+    """An enemy looks round, and keeps or changes its target.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        rules: The RULES record.
+        i: The enemy.
+        allies: How many of the units are allies.
+    """
+    unit = units[i]
+    kind = kinds[unit.kind]
     unit.scan_wait = SCAN_LOOPS
     if unit.target != NOBODY and units[unit.target].health <= 0:
-        unit.target, unit.wind_up, unit.ordered = NOBODY, 0, False
+        unit.target = NOBODY
+        unit.wind_up = unit.course = 0
+        unit.ordered = False
+        if rules.x2 == 1:
+            unit.backswing = 0
     if kind.weapon == HEAL:
+        if (
+            rules.x3 >= 1
+            and unit.target != NOBODY
+            and units[unit.target].health < kinds[units[unit.target].kind].health
+            and (rules.x3 == 2 or unit.energy > 0.1)
+        ):
+            return
         unit.target = _patient(units, kinds, i, allies)
-        if unit.target == NOBODY and hunt:
-            unit.target = _nearest(units, kinds, i, allies, len(units), ANYWHERE)
+        if unit.target == NOBODY and rules.hunt:
+            unit.target = nearest(units, kinds, i, allies, len(units), ANYWHERE)
+        if unit.target == NOBODY and rules.x4 > 0:
+            for j in range(allies):
+                if units[j].alive and within(unit, units[j], rules.x4):
+                    unit.backswing = SCAN_LOOPS + 1
         return
     if unit.target != NOBODY:
         target = units[unit.target]
-        if unit.ordered or unit.wind_up > 0 or within(unit, target, kind.range):
+        if unit.ordered:
             return
-        dx, dy = unit.x - unit.post_x, unit.y - unit.post_y
-        if not hunt and dx * dx + dy * dy > LEASH * LEASH:
+        if not rules.ranks_threats and (unit.wind_up > 0 or within(unit, target, kind.range)):
+            return
+        dx = unit.x - unit.post_x
+        dy = unit.y - unit.post_y
+        if not rules.hunt and dx * dx + dy * dy > LEASH * LEASH:
             unit.target = NOBODY
-        elif target.target == i and kind.speed > 0:
+            unit.wind_up = 0
+        elif not rules.ranks_threats and target.target == i and kind.speed > 0:
             return
-    found = _nearest(units, kinds, i, 0, allies, max(kind.range, MIN_SCAN_RANGE))
-    if found == NOBODY and unit.target == NOBODY and hunt:
-        found = _nearest(units, kinds, i, 0, allies, ANYWHERE)
+    if rules.ranks_threats:
+        found = _most_pressing(units, kinds, rules, i, allies)
+        if (
+            found == NOBODY
+            and rules.x5 > 0
+            and unit.target != NOBODY
+            and not within(unit, units[unit.target], kind.scan_range + rules.x5)
+        ):
+            unit.target = NOBODY
+    else:
+        found = nearest(units, kinds, i, np.int64(0), allies, kind.scan_range)
+    if found == NOBODY and unit.target == NOBODY and rules.hunt:
+        found = nearest(units, kinds, i, np.int64(0), allies, ANYWHERE)
         unit.ordered = found != NOBODY and kind.speed > 0
     if found != NOBODY:
+        if rules.x2 == 2 and found != unit.target:
+            unit.backswing = 0
         _take(unit, found)
 
 
-@kernel
-def answer_attack(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> None:
-    """Enemy i was hit. It turns on the attacker, and so do the friends round it that have no target.
+@inner
+def answer_attack(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: int) -> None:
+    """An enemy was hit. If it has no target it takes the attacker, and so do such friends round it.
 
-    It stays on a target that attacks it, and does not leave one in range for an attacker out of range.
+    Where threats are not ranked it also leaves its target for the attacker, unless that target attacks it,
+    or is in range while the attacker is not.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        rules: The RULES record.
+        i: The enemy.
+        allies: How many of the units are allies.
     """
-    unit, own, attacker = units[i], kinds[units[i].kind], units[units[i].attacker]
-    if unit.target != NOBODY and not unit.ordered and own.weapon != HEAL:
+    unit = units[i]
+    own = kinds[unit.kind]
+    attacker = units[unit.attacker]
+    body = kinds[attacker.kind]
+    if not rules.ranks_threats and unit.target != NOBODY and not unit.ordered and own.weapon != HEAL:
         target = units[unit.target]
         as_near = within(unit, attacker, own.range) or not within(unit, target, own.range)
-        if target.target != i and as_near and can_target(own, attacker, kinds[attacker.kind]):
+        if target.target != i and as_near and can_target(own, attacker, body):
             _take(unit, unit.attacker)
     for j in range(allies, len(units)):
-        friend, kind = units[j], kinds[units[j].kind]
-        free = friend.alive and friend.target == NOBODY and kind.weapon != HEAL
-        if free and within(unit, friend, HELP_RADIUS) and can_target(kind, attacker, kinds[attacker.kind]):
+        friend = units[j]
+        kind = kinds[friend.kind]
+        free = friend.target == NOBODY and friend.alive and kind.weapon != HEAL
+        if free and within(unit, friend, HELP_RADIUS) and can_target(kind, attacker, body):
             _take(friend, unit.attacker)
 
 
@@ -114,20 +208,39 @@ def give_orders(
     where: np.ndarray,
     allies: int,
     cells: np.ndarray,
-    goal: np.ndarray,
+    goals: np.ndarray,
 ) -> None:
-    """Send fresh enemies to `goal` [2] in the formation that they stand in. With an empty goal they stay."""
+    """Send fresh enemies to their goal, in the formation that they stand in.
+
+    Args:
+        battles: UNIT records, [B, U].
+        streams: Each battle's random stream, [B, 4].
+        where: True for the battles that have just begun, [B].
+        allies: How many of the units are allies.
+        cells: The ground, [height, width].
+        goals: No point, to have them stay; the goal; or the ends of a line on which it is drawn. [0 to 2, 2].
+    """
     for b in range(len(battles)):
         if not where[b]:
             continue
-        team, centre_x, centre_y = battles[b, allies:], 0.0, 0.0
+        team = battles[b, allies:]
+        centre_x = centre_y = 0.0
         for unit in team:
-            centre_x, centre_y = centre_x + unit.x / len(team), centre_y + unit.y / len(team)
+            centre_x += unit.x / len(team)
+            centre_y += unit.y / len(team)
+            unit.goal_x = unit.x
+            unit.goal_y = unit.y
+            unit.scan_wait = 1 + below(streams[b], SCAN_LOOPS)
+        if len(goals) == 0:
+            continue
+        share = uniform(streams[b]) if len(goals) == 2 else 0.0
+        goal_x = goals[0, 0] + share * (goals[-1, 0] - goals[0, 0])
+        goal_y = goals[0, 1] + share * (goals[-1, 1] - goals[0, 1])
         for unit in team:
-            unit.goal_x, unit.goal_y, unit.scan_wait = unit.x, unit.y, 1 + below(streams[b], SCAN_LOOPS)
-            if len(goal):
-                dx, dy = unit.x - centre_x, unit.y - centre_y
-                fits = has_room(cells, goal[0] + dx, goal[1] + dy, unit.radius)
-                if not fits or dx * dx + dy * dy > FORMATION_RADIUS * FORMATION_RADIUS:
-                    dx = dy = 0.0
-                unit.goal_x, unit.goal_y = goal[0] + dx, goal[1] + dy
+            dx = unit.x - centre_x
+            dy = unit.y - centre_y
+            fits = has_room(cells, goal_x + dx, goal_y + dy, unit.radius)
+            if not fits or dx * dx + dy * dy > FORMATION_RADIUS * FORMATION_RADIUS:
+                dx = dy = 0.0
+            unit.goal_x = goal_x + dx
+            unit.goal_y = goal_y + dy

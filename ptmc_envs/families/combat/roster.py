@@ -1,4 +1,4 @@
-"""Who can take part in a scenario: its unit types as a table, and the teams' slots."""
+"""Who can take part in a scenario: its unit types as a table, and the teams."""
 
 from collections.abc import Iterable
 
@@ -10,49 +10,93 @@ from ptmc_envs.families.combat.unit_types import unit_types
 from ptmc_envs.families.combat.world import KIND
 from ptmc_envs.schema import InputError
 
-SMAC_SIGHT, SMAC_SHOOT_RANGE = 9.0, 6.0
+SMAC_SIGHT = 9.0
+SMAC_SHOOT_RANGE = 6.0
 
 
 class Roster:
-    """A kind is an index into `names`, which is alphabetical, and into the KIND records `kinds`."""
+    """A scenario's kinds of unit. A kind is an index into `names`, `types` and `kinds`.
+
+    The kinds are the types in alphabetical order, followed by the enemies' variant of each type whose data
+    differs on their side. `names.index(name)` is therefore a kind that `world.enlist` takes for either side.
+
+    Args:
+        scenario: The battle.
+
+    Attributes:
+        names: Each kind's name.
+        types: Each kind's data.
+        kinds: The same as KIND records, [K].
+        ally_types: The types that allies can have.
+        enemy_types: The types that enemies can have.
+        ally_bits: The names in the allies' one-hot type; empty if there is none.
+        enemy_bits: The same for the enemies.
+        created: The kind of each unit in the order of creation, allies first, [U]; empty for drawn teams.
+        chances: The chance of each kind in a drawn team, [K].
+    """
 
     def __init__(self, scenario: Scenario) -> None:
-        s, known = scenario, unit_types(scenario.units)
-        self.n_allies, self.n_enemies = s.n_allies, s.n_enemies
-        allies, enemies = (s.pool, s.pool) if s.drawn else (s.allies, s.enemies)
-        for name in (*allies, *enemies, *s.ally_types, *s.enemy_types):
+        self.n_allies = scenario.n_allies
+        self.n_enemies = scenario.n_enemies
+        known = unit_types(scenario.version, scenario.units)
+        allies = scenario.pool or scenario.allies
+        enemies = scenario.pool or scenario.enemies
+        for name in (
+            *allies,
+            *enemies,
+            *scenario.ally_types,
+            *scenario.enemy_types,
+            *scenario.creation_order,
+        ):
             if name not in known:
                 raise schema.unknown("unit", name, known)
-        self.names = sorted({*allies, *enemies})
-        self.types = [known[name] for name in self.names]
-        self.ally_types = [known[name] for name in allies]
-        self.enemy_types = [known[name] for name in enemies]
+        fielded = sorted({*allies, *enemies})
+        variants = [name for name in sorted(enemies) if known[name].enemy is not known[name].ally]
+        self.names = fielded + variants
+        self.types = [known[name].ally for name in fielded] + [known[name].enemy for name in variants]
+        self.ally_types = [known[name].ally for name in allies]
+        self.enemy_types = [known[name].enemy for name in enemies]
+
         for side, types in (("allies", self.ally_types), ("enemies", self.enemy_types)):
-            if all(t.weapon == "heal" for t in types):
+            if all(unit_type.weapon == "heal" for unit_type in types):
                 raise InputError(f"'{side}' are all healers, so the battle is over before it starts")
-        if s.drawn and not any(weight and not known[name].supports for name, weight in s.pool.items()):
+        fighters = [
+            name for name, weight in scenario.pool.items() if weight and not known[name].ally.supports
+        ]
+        if scenario.drawn and not fighters:
             raise InputError("'pool' needs a unit with a weight above 0 that neither heals nor explodes")
 
         mixed = len(allies) > 1 or len(enemies) > 1
-        self.ally_bits = _bits("ally_types", s.ally_types or (self.names if mixed else []), allies)
-        self.enemy_bits = _bits("enemy_types", s.enemy_types or self.ally_bits, enemies)
-        self.kinds = np.zeros(len(self.names), KIND)
-        for kind, name in zip(self.kinds, self.names, strict=True):
-            for key, value in known[name].in_loops().items():
+        self.ally_bits = _bits("ally_types", scenario.ally_types or (fielded if mixed else []), allies)
+        self.enemy_bits = _bits("enemy_types", scenario.enemy_types or self.ally_bits, enemies)
+        self.kinds = self._as_records(scenario.unit_ranges)
+
+        created = []
+        for team in () if scenario.drawn else (scenario.allies, scenario.enemies):
+            for name in scenario.in_creation_order(team):
+                created += [fielded.index(name)] * team[name]
+        self.created = np.array(created, np.int64)
+        weights = [scenario.pool.get(name, 0) for name in fielded] + [0] * len(variants)
+        self.chances = np.array(weights) / (sum(scenario.pool.values()) or 1)
+
+    def _as_records(self, unit_ranges: bool) -> np.ndarray:
+        kinds = np.zeros(len(self.names), KIND)
+        last_of_name = {name: index for index, name in enumerate(self.names)}
+        for kind, name, unit_type in zip(kinds, self.names, self.types, strict=True):
+            for key, value in unit_type.in_loops().items():
                 kind[key] = value
             kind.ally_bit = self.ally_bits.index(name) if name in self.ally_bits else -1
             kind.enemy_bit = self.enemy_bits.index(name) if name in self.enemy_bits else -1
-        if not s.unit_ranges:
-            self.kinds["sight"], self.kinds["shoot_range"] = SMAC_SIGHT, SMAC_SHOOT_RANGE
-
-        # Fixed teams have each slot's kind; drawn ones have each kind's chance.
-        slots = [name for team in (s.allies, s.enemies) for name in sorted(team) for _ in range(team[name])]
-        self.slots = np.array([] if s.drawn else [self.names.index(name) for name in slots], np.int64)
-        self.chances = np.array([s.pool.get(name, 0) for name in self.names]) / (sum(s.pool.values()) or 1)
+            kind.as_enemy = last_of_name[name]
+        if not unit_ranges:
+            kinds["sight"] = SMAC_SIGHT
+            kinds["shoot_range"] = SMAC_SHOOT_RANGE
+        return kinds
 
     @property
     def n_targets(self) -> int:
-        healers = any(t.weapon == "heal" for t in self.ally_types)
+        """The number of actions that point at a unit. A healer's point at allies."""
+        healers = any(unit_type.weapon == "heal" for unit_type in self.ally_types)
         return max(self.n_enemies, self.n_allies if healers else 0)
 
 

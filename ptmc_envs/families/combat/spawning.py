@@ -1,29 +1,38 @@
-"""Kernels that draw teams and put units on free ground."""
+"""Kernels that draw teams, put units on free ground and give them their slots."""
 
 import numpy as np
 
-from ptmc_envs.families.combat.movement import FRIEND_CONTACT, TOLERANCE, contact
+from ptmc_envs.families.combat.compiling import inner, inner_inlined
+from ptmc_envs.families.combat.sliding import FRIEND_CONTACT, contact
 from ptmc_envs.families.combat.terrain import MAX_WALL_GAP, has_room
-from ptmc_envs.families.combat.world import BLAST, HEAL, Record, enlist, squared_distance
-from ptmc_envs.task.kernels import inlined, kernel
+from ptmc_envs.families.combat.world import BLAST, HEAL, TOLERANCE, Record, enlist, squared_distance
+from ptmc_envs.task.kernels import kernel
 from ptmc_envs.task.rng import below, uniform
 
 MAX_REDRAWS = 100
 INNER_CORNER = 2.0  # surrounding groups stand no nearer to the centre than this, along each axis
-RINGS = 48
-
-# Steps from a spawn point, nearest first. Like the game, it starts south and then goes east.
-_STEPS = [(x, y) for x in range(-RINGS, RINGS + 1) for y in range(-RINGS, RINGS + 1)]
-LATTICE = np.array(sorted(_STEPS, key=lambda s: (s[0] ** 2 + s[1] ** 2, s[1], -s[0])), np.float64)
 
 
 @kernel
 def settle(units: np.ndarray, cells: np.ndarray, lattice: np.ndarray, i: int, x: float, y: float) -> bool:
-    """Put unit i on the free spot nearest to a point, clear of the units before it. False if none is."""
+    """Put a unit on the first free spot round a point.
+
+    Args:
+        units: UNIT records. Those before unit i have their places.
+        cells: The ground, [height, width].
+        lattice: The spots to try, in distances at which two such units touch; [count, 2].
+        i: The unit to place.
+        x: Of the point.
+        y: Of the point.
+
+    Returns:
+        False if there is no room for it.
+    """
     unit = units[i]
     pitch = 2 * unit.radius * FRIEND_CONTACT
     for k in range(len(lattice)):
-        unit.x, unit.y = x + pitch * lattice[k, 0], y + pitch * lattice[k, 1]
+        unit.x = x + pitch * lattice[k, 0]
+        unit.y = y + pitch * lattice[k, 1]
         if has_room(cells, unit.x, unit.y, MAX_WALL_GAP):
             for j in range(i - 1, -1, -1):
                 touch = contact(unit, units[j])
@@ -34,104 +43,185 @@ def settle(units: np.ndarray, cells: np.ndarray, lattice: np.ndarray, i: int, x:
     return False
 
 
-@inlined
+@inner_inlined
 def _fights(kind: Record) -> bool:
     return kind.weapon != HEAL and kind.weapon != BLAST
 
 
-@kernel
+@inner
 def _draw_team(team: np.ndarray, kinds: np.ndarray, chances: np.ndarray, stream: np.ndarray) -> None:
     """Each unit's kind by `chances`, drawn again while none of them can fight on its own."""
-    for _ in range(MAX_REDRAWS if len(team) else 0):
+    if len(team) == 0:
+        return
+    for _ in range(MAX_REDRAWS):
         fights = False
         for unit in team:
             left = uniform(stream)
             for k in range(len(kinds)):
                 if chances[k] > 0 and left >= 0:
-                    unit.kind, left = k, left - chances[k]
+                    unit.kind = k
+                    left -= chances[k]
             fights |= _fights(kinds[unit.kind])
         if fights:
             return
-    for k in range(len(kinds) if len(team) else 0):
+    for k in range(len(kinds)):
         if chances[k] > 0 and _fights(kinds[k]):
             team[0].kind = k
 
 
-@kernel
+@inner
 def muster(
     units: np.ndarray,
     kinds: np.ndarray,
-    slots: np.ndarray,
+    created: np.ndarray,
     chances: np.ndarray,
     allies: int,
     stream: np.ndarray,
 ) -> None:
-    """Fresh units of the kinds in `slots`. If that is empty they are drawn, and the enemies copy them."""
-    if len(slots) == 0:
+    """Fill a battle with fresh units, which have no places yet.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        created: Each unit's kind, [U]. If it is empty the allies are drawn, and the enemies copy them.
+        chances: Of each kind in a drawn team, [K].
+        allies: How many of the units are allies.
+        stream: The battle's random stream.
+    """
+    if len(created) == 0:
         _draw_team(units[:allies], kinds, chances, stream)
         _draw_team(units[2 * allies :], kinds, chances, stream)
         for i in range(allies):
             units[allies + i].kind = units[i].kind
     for i in range(len(units)):
-        enlist(units[i], kinds, slots[i] if len(slots) else np.int64(units[i].kind), i < allies)
+        enlist(units[i], kinds, created[i] if len(created) else np.int64(units[i].kind), i < allies)
 
 
-@kernel
+@inner
 def reflect(points: np.ndarray, allies: int, width: int, height: int, stream: np.ndarray) -> None:
-    """Allies in the west, their mirror images in the east, and any further enemies anywhere in the east."""
+    """Allies in the west, their mirror images in the east, and any further enemies anywhere in the east.
+
+    Args:
+        points: Gets each unit's x and y, [U, 2].
+        allies: How many of the units are allies.
+        width: Of the map.
+        height: Of the map.
+        stream: The battle's random stream.
+    """
     for i in range(len(points)):
         if i < allies:
-            points[i, 0], points[i, 1] = uniform(stream) * (width / 2 - 1), uniform(stream) * height
+            points[i, 0] = uniform(stream) * (width / 2 - 1)
+            points[i, 1] = uniform(stream) * height
         elif i < 2 * allies:
-            points[i, 0], points[i, 1] = width - points[i - allies, 0], points[i - allies, 1]
+            points[i, 0] = width - points[i - allies, 0]
+            points[i, 1] = points[i - allies, 1]
         else:
-            points[i, 0], points[i, 1] = (1 + uniform(stream)) * width / 2, uniform(stream) * height
+            points[i, 0] = (1 + uniform(stream)) * width / 2
+            points[i, 1] = uniform(stream) * height
 
 
-@kernel
+@inner
 def surround(points: np.ndarray, allies: int, width: int, height: int, stream: np.ndarray) -> None:
-    """Allies in the centre, and the enemies split among one to four groups, each on its own diagonal."""
-    groups = 1 + below(stream, 4)
+    """Allies in the centre, and the enemies split among one to four groups, each on its own diagonal.
+
+    Args:
+        points: Gets each unit's x and y, [U, 2].
+        allies: How many of the units are allies.
+        width: Of the map.
+        height: Of the map.
+        stream: The battle's random stream.
+    """
+    groups_left = 1 + below(stream, 4)
+    corners_left = 4
     for i in range(allies):
-        points[i, 0], points[i, 1] = width / 2, height / 2
-    at, corners_left, groups_left = allies, 4, groups
+        points[i, 0] = width / 2
+        points[i, 1] = height / 2
+    placed = allies
     for east, north in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
         if below(stream, corners_left) < groups_left:
-            out, size = uniform(stream), 0
-            for _ in range(len(points) - at):
+            outwards = uniform(stream)
+            size = 0
+            for _ in range(len(points) - placed):
                 size += below(stream, groups_left) == 0
-            for i in range(at, at + size):
-                points[i, 0] = width / 2 + east * (INNER_CORNER + out * (width / 2 - INNER_CORNER))
-                points[i, 1] = height / 2 + north * (INNER_CORNER + out * (height / 2 - INNER_CORNER))
-            at, groups_left = at + size, groups_left - 1
+            for i in range(placed, placed + size):
+                points[i, 0] = width / 2 + east * (INNER_CORNER + outwards * (width / 2 - INNER_CORNER))
+                points[i, 1] = height / 2 + north * (INNER_CORNER + outwards * (height / 2 - INNER_CORNER))
+            placed += size
+            groups_left -= 1
         corners_left -= 1
 
 
-@kernel
-def order_slots(units: np.ndarray, kinds: np.ndarray, allies: int, stream: np.ndarray) -> None:
-    """Sort fresh allies by kind, x and y, as SMAC does, and shuffle each run of enemies of one kind.
+@inner_inlined
+def _exchange(unit: Record, other: Record) -> None:
+    """Swap what tells two fresh units apart. Both must be enlisted again afterwards."""
+    unit.kind, other.kind = other.kind, unit.kind
+    unit.x, other.x = other.x, unit.x
+    unit.y, other.y = other.y, unit.y
 
-    As in the recordings, the enemy that was placed first ends up first or last.
+
+@inner_inlined
+def _precedes(unit: Record, other: Record) -> bool:
+    if unit.kind != other.kind:
+        return unit.kind < other.kind
+    return unit.x < other.x or (unit.x == other.x and unit.y < other.y)
+
+
+@inner
+def sort_allies(team: np.ndarray) -> None:
+    """Order fresh allies by kind, x and y, as SMAC does. `reenlist` must follow.
+
+    Args:
+        team: The allies, [N].
     """
-    for i in range(1, allies):
+    for i in range(1, len(team)):
         for j in range(i, 0, -1):
-            a, b = units[j - 1], units[j]
-            if (a.kind, a.x, a.y) <= (b.kind, b.x, b.y):
+            if not _precedes(team[j], team[j - 1]):
                 break
-            _swap(a, b, kinds)
-    first = allies
-    for i in range(allies + 1, len(units) + 1):
-        if i < len(units) and units[i].kind == units[first].kind:
-            _swap(units[i], units[first + 1 + below(stream, i - first)], kinds)
+            _exchange(team[j], team[j - 1])
+
+
+@inner
+def shuffle_within_kinds(team: np.ndarray, stream: np.ndarray) -> None:
+    """Shuffle each run of fresh enemies of one kind. Its first stays at an end. `reenlist` must follow.
+
+    Args:
+        team: The enemies, [M].
+        stream: The battle's random stream.
+    """
+    first = 0
+    for i in range(1, len(team) + 1):
+        if i < len(team) and team[i].kind == team[first].kind:
+            _exchange(team[i], team[first + 1 + below(stream, i - first)])
             continue
         if below(stream, 2):
-            _swap(units[first], units[i - 1], kinds)
+            _exchange(team[first], team[i - 1])
         first = i
 
 
-@kernel
-def _swap(a: Record, b: Record, kinds: np.ndarray) -> None:
-    kind_a, kind_b, places = np.int64(a.kind), np.int64(b.kind), (b.x, b.y, a.x, a.y)
-    enlist(a, kinds, kind_b, a.ally)
-    enlist(b, kinds, kind_a, b.ally)
-    a.x, a.y, b.x, b.y = places
+@inner
+def deal_by_coin(team: np.ndarray, stream: np.ndarray) -> None:
+    """Give each fresh enemy in turn the first or the last free slot, by a fair coin. `reenlist` must follow.
+
+    Args:
+        team: The enemies in the order of their creation, [M].
+        stream: The battle's random stream.
+    """
+    # From the last created to the first, each stays in front of the later ones or moves behind them all.
+    for i in range(len(team) - 2, -1, -1):
+        if below(stream, 2):
+            for j in range(i, len(team) - 1):
+                _exchange(team[j], team[j + 1])
+
+
+@inner
+def reenlist(units: np.ndarray, kinds: np.ndarray) -> None:
+    """Give reordered units the health and body of the kinds that they now have.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+    """
+    for unit in units:
+        x, y = unit.x, unit.y
+        enlist(unit, kinds, np.int64(unit.kind), unit.ally)
+        unit.x, unit.y = x, y

@@ -2,71 +2,135 @@
 
 import numpy as np
 
-from ptmc_envs.families.combat import spawning
+from ptmc_envs.families.combat import packing, spawning
 from ptmc_envs.families.combat.roster import Roster
 from ptmc_envs.families.combat.scatter import Spacing, find_arrangements, scatter
 from ptmc_envs.families.combat.scenario import Scenario
-from ptmc_envs.families.combat.spawning import LATTICE, settle
-from ptmc_envs.families.combat.terrain import ground_points, require_ground
+from ptmc_envs.families.combat.terrain import MAX_WALL_GAP, ground_points, has_room, require_ground
 from ptmc_envs.families.combat.world import UNIT, enlist
 from ptmc_envs.schema import InputError
 from ptmc_envs.task.kernels import kernel
 from ptmc_envs.task.rng import uniform
 
-FIXED, RANDOM, REFLECT_OR_SURROUND = 0, 1, 2
+FIXED, RANDOM, REFLECT_OR_SURROUND = range(3)
 PATTERNS = {"fixed": FIXED, "random": RANDOM, "reflect_or_surround": REFLECT_OR_SURROUND}
+AS_CREATED, WITHIN_KINDS, BY_COIN = range(3)  # how enemies get their slots
 
 
 class Starts:
-    """Checks that the scenario's starts fit its terrain, and draws them."""
+    """Checks that a scenario's starts fit its terrain, and draws them.
+
+    Args:
+        scenario: The battle.
+        roster: Its unit types and teams.
+        cells: Its ground, [height, width].
+    """
 
     def __init__(self, scenario: Scenario, roster: Roster, cells: np.ndarray) -> None:
-        s, n = scenario, roster.n_allies
-        self._roster, self._pattern, self._reflect_chance = roster, PATTERNS[s.start], s.reflect_chance
+        self._scenario = scenario
+        self._roster = roster
+        self._cells = cells
+        self._pattern = PATTERNS[scenario.start]
+        self._lattice = packing.SPIRAL if scenario.rules.spiral_spawns else packing.LATTICE
         ground = ground_points(cells)
-        units = self._rehearse(s, cells, ground)
+        units = self._rehearse(ground)
+        enemies = units[roster.n_allies :]
+        if scenario.rules.spiral_spawns and self._pattern == FIXED and scenario.enemy_behaviour != "hunt":
+            self._walk_one_loop(enemies)
         self._fixed = np.column_stack([units["x"], units["y"]])
-        pack_moves = bool(roster.kinds["speed"][units["kind"][n:]].all())
-        pack_at, largest = self._fixed[n], max(t.radius for t in roster.types)
-        spacings = max(s.ally_spacing, 2 * largest), max(s.enemy_spacing, 2 * largest)
-        self._spacing = Spacing(cells, ground, self._fixed[n:] - pack_at, *spacings, pack_moves)
-        self._arrangements = np.zeros((0, n + 1, 2))
+
+        pack_at = self._fixed[roster.n_allies]
+        diameter = 2 * max(unit_type.radius for unit_type in roster.types)
+        self._spacing = Spacing(
+            cells=cells,
+            ground=ground,
+            pack=self._fixed[roster.n_allies :] - pack_at,
+            allies=max(scenario.ally_spacing, diameter),
+            enemies=max(scenario.enemy_spacing, diameter),
+            pack_moves=bool(roster.kinds["speed"][enemies["kind"]].all()),
+        )
+        self._arrangements = np.zeros((0, roster.n_allies + 1, 2))
         if self._pattern == RANDOM:
-            self._arrangements = find_arrangements(self._spacing, n, pack_at)
+            self._arrangements = find_arrangements(self._spacing, roster.n_allies, pack_at)
             if not len(self._arrangements):
                 raise InputError(
-                    f"'ally_spacing' {s.ally_spacing:g} and 'enemy_spacing' {s.enemy_spacing:g} cannot fit: "
-                    f"found no way to place {n} allies and the enemies that far apart; lower one of them"
+                    f"'ally_spacing' {scenario.ally_spacing:g} and 'enemy_spacing' {scenario.enemy_spacing:g} "
+                    f"cannot fit: found no way to place {roster.n_allies} allies and the enemies that far "
+                    "apart; lower one of them"
                 )
 
-    def _rehearse(self, s: Scenario, cells: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    def _rehearse(self, ground: np.ndarray) -> np.ndarray:
         """The units packed round their spawns. Drawn units are stood in for by the largest kind."""
+        scenario = self._scenario
         roster = self._roster
         units = np.zeros(roster.n_allies + roster.n_enemies, UNIT)
+        for i, unit in enumerate(units):
+            kind = roster.kinds["radius"].argmax() if scenario.drawn else roster.created[i]
+            enlist(unit, roster.kinds, kind, i < roster.n_allies)
         middle = ground[np.linalg.norm(ground - ground.mean(axis=0), axis=1).argmin()].tolist()
-        sides = (
-            ("ally_spawn", s.ally_spawn, 0, s.n_allies),
-            ("enemy_spawn", s.enemy_spawn, s.n_allies, s.n_enemies),
-        )
-        for name, given, first, count in sides:
-            if len(given) not in (1, count) and (given or self._pattern == FIXED):
-                raise InputError(f"'{name}' must hold one [x, y] pair, or one for each of the {count} units")
-            require_ground(cells, name, np.array(given))
-            team = units if self._pattern == FIXED else units[first:]
-            for i in range(first, first + count):
-                kind = roster.slots[i] if len(roster.slots) else roster.kinds["radius"].argmax()
-                enlist(units[i], roster.kinds, kind, first == 0)
-                x, y = given[(i - first) % len(given)] if given else middle
-                if not settle(team, cells, LATTICE, i - (len(units) - len(team)), x, y):
-                    raise InputError(f"the ground round '{name}' [{x:g}, {y:g}] cannot fit {count} units")
+        sides = (("ally_spawn", scenario.allies, 0), ("enemy_spawn", scenario.enemies, roster.n_allies))
+        for name, team, first in sides:
+            points = self._spawn_points(name, team, middle)
+            # In a fixed start the enemies keep clear of the allies; otherwise only their pack's shape counts.
+            start = 0 if self._pattern == FIXED else first
+            for i, (x, y) in enumerate(points, first):
+                if not self._place(units[start:], i - start, x, y):
+                    raise InputError(
+                        f"the ground round '{name}' [{x:g}, {y:g}] cannot fit {len(points)} units"
+                    )
         return units
 
-    def draw(self, battles: np.ndarray, streams: np.ndarray, where: np.ndarray) -> None:
-        """Fill the rows of `battles` [B, U] at `where` with fresh units in their slots."""
-        roster, points = self._roster, np.empty_like(self._fixed)
-        teams = roster.kinds, roster.slots, roster.chances, roster.n_allies
-        places = self._pattern, self._fixed, self._arrangements, self._reflect_chance
-        _draw(battles, streams, where, *teams, *places, LATTICE, points, *self._spacing)
+    def _spawn_points(self, name: str, team: dict[str, int], middle: list[float]) -> list[list[float]]:
+        """The point round which each unit of a team is placed, in the order of creation."""
+        given = getattr(self._scenario, name)
+        counts = [team[unit] for unit in self._scenario.in_creation_order(team)]
+        if not given and self._pattern != FIXED:
+            return [middle] * sum(counts)
+        if len(given) not in (1, len(counts), sum(counts)):
+            raise InputError(
+                f"'{name}' must hold one [x, y] pair, one for each type, or one for each of the "
+                f"{sum(counts)} units"
+            )
+        require_ground(self._cells, name, np.array(given))
+        repeats = counts if len(given) == len(counts) else sum(counts) // len(given)
+        return np.repeat(given, repeats, axis=0).tolist()
+
+    def _place(self, units: np.ndarray, i: int, x: float, y: float) -> bool:
+        if self._scenario.rules.spiral_spawns:
+            return packing.pack(units, self._cells, i, x, y)
+        return spawning.settle(units, self._cells, self._lattice, i, x, y)
+
+    def _walk_one_loop(self, enemies: np.ndarray) -> None:
+        """The game first shows the enemies one loop after it has sent them to their goal."""
+        if not self._scenario.enemy_goal:
+            return
+        dx = self._scenario.enemy_goal[0] - enemies[0].x
+        dy = self._scenario.enemy_goal[1] - enemies[0].y
+        distance = max(np.sqrt(dx * dx + dy * dy), 1.0)
+        for unit in enemies:
+            kind = self._roster.kinds[unit.kind]
+            pace = min(kind.speed, kind.acceleration)
+            x = unit.x + pace * dx / distance
+            y = unit.y + pace * dy / distance
+            if has_room(self._cells, x, y, MAX_WALL_GAP):
+                unit.x, unit.y = x, y
+
+    def draw(self, battles: np.ndarray, streams: np.ndarray, where: np.ndarray, placed: bool) -> None:
+        """Fill battles with fresh units in their slots.
+
+        Args:
+            battles: UNIT records, [B, U].
+            streams: Each battle's random stream, [B, 4].
+            where: True for the battles to fill, [B].
+            placed: Whether the caller will place the enemies, and so must know the type in each slot.
+        """
+        roster = self._roster
+        slots = WITHIN_KINDS
+        if self._scenario.rules.coin_slots:
+            slots = AS_CREATED if placed else BY_COIN
+        teams = roster.kinds, roster.created, roster.chances, roster.n_allies, slots
+        places = self._pattern, self._fixed, self._arrangements, self._scenario.reflect_chance, self._lattice
+        _draw(battles, streams, where, *teams, *places, np.empty_like(self._fixed), *self._spacing)
 
 
 @kernel
@@ -75,9 +139,10 @@ def _draw(
     streams: np.ndarray,
     where: np.ndarray,
     kinds: np.ndarray,
-    slots: np.ndarray,
+    created: np.ndarray,
     chances: np.ndarray,
     allies: int,
+    slots: int,
     pattern: int,
     fixed: np.ndarray,
     arrangements: np.ndarray,
@@ -91,15 +156,15 @@ def _draw(
     enemy_spacing: float,
     pack_moves: bool,
 ) -> None:
-    spacing, (height, width) = (
-        Spacing(cells, ground, pack, ally_spacing, enemy_spacing, pack_moves),
-        cells.shape,
-    )
+    """`points` [U, 2] is room to work in. The last six arguments are a `Spacing`, which is slow to pass whole."""
+    spacing = Spacing(cells, ground, pack, ally_spacing, enemy_spacing, pack_moves)
+    height, width = cells.shape
     for b in range(len(battles)):
         if not where[b]:
             continue
-        units, stream = battles[b], streams[b]
-        spawning.muster(units, kinds, slots, chances, allies, stream)
+        units = battles[b]
+        stream = streams[b]
+        spawning.muster(units, kinds, created, chances, allies, stream)
         if pattern == RANDOM:
             scatter(spacing, arrangements, stream, points[: allies + 1])
         elif pattern == REFLECT_OR_SURROUND and uniform(stream) < reflect_chance:
@@ -111,10 +176,15 @@ def _draw(
             if pattern == RANDOM and i < allies:
                 unit.x, unit.y = points[i, 0], points[i, 1]
             elif pattern == RANDOM:
-                unit.x, unit.y = (
-                    points[allies, 0] + pack[i - allies, 0],
-                    points[allies, 1] + pack[i - allies, 1],
-                )
-            elif pattern == FIXED or not settle(units, cells, lattice, i, points[i, 0], points[i, 1]):
+                unit.x = points[allies, 0] + pack[i - allies, 0]
+                unit.y = points[allies, 1] + pack[i - allies, 1]
+            elif pattern == FIXED or not spawning.settle(
+                units, cells, lattice, i, points[i, 0], points[i, 1]
+            ):
                 unit.x, unit.y = fixed[i, 0], fixed[i, 1]
-        spawning.order_slots(units, kinds, allies, stream)
+        spawning.sort_allies(units[:allies])
+        if slots == WITHIN_KINDS:
+            spawning.shuffle_within_kinds(units[allies:], stream)
+        elif slots == BY_COIN:
+            spawning.deal_by_coin(units[allies:], stream)
+        spawning.reenlist(units, kinds)

@@ -41,14 +41,14 @@ def combat_structure(scenario: Scenario, roster: Roster, observer: Observer, cel
     ally_types = roster.ally_bits or _names(roster, roster.ally_types)
     enemy_types = roster.enemy_bits or _names(roster, roster.enemy_types)
     types = {"own": ally_types, "ally": ally_types, "enemy": enemy_types}
-    goal = [] if scenario.enemy_behaviour == "hunt" else scenario.enemy_goal
+    goal = [] if scenario.enemy_behaviour == "hunt" else scenario.enemy_goal + scenario.enemy_goal_end
     return Structure(
         obs=_arrangement(observer.obs_layout, types, centre=(0.5, 0.5), scale=extent),
         state=_arrangement(observer.state_layout, types, centre=(0, 0), scale=extent * PLAYABLE_SHARE),
         directions=tuple(Direction(NORTH + k, heading) for k, heading in enumerate(HEADINGS)),
         pointers=_pointers(roster, ally_types),
         symmetries=symmetries_of(cells, np.reshape(goal, (-1, 2)) - extent / 2),
-        unit_types={name: _unit_data(roster, kind) for kind, name in enumerate(roster.names)},
+        unit_types={name: _unit_data(roster, roster.names.index(name)) for name in roster.names},
     )
 
 

@@ -4,68 +4,116 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ptmc_envs import schema
+from ptmc_envs.families.combat.compiling import inner, inner_inlined
+from ptmc_envs.families.combat.world import TOLERANCE
 from ptmc_envs.schema import InputError
-from ptmc_envs.task.kernels import inlined, kernel
+from ptmc_envs.task.kernels import kernel
 from ptmc_envs.task.scenario import MAPS
 
-MIN_SIDE, MAX_SIDE = 4, 64
-WALL, EDGE, INLAND = 0, 1, 2  # an edge cell is walkable and touches a wall, if only by a corner
+MIN_SIDE = 4
+MAX_SIDE = 64
+WALL, EDGE, INLAND = range(3)  # an edge cell is walkable and touches a wall, if only by a corner
 MAX_WALL_GAP = 0.5  # larger units keep this far from walls, so every unit passes a gap of one cell
 PATH_GAP = 0.3  # how far a straight stretch of a path keeps from walls
 
 
 class Terrain(NamedTuple):
-    cells: np.ndarray  # [height, width] int8: WALL, EDGE or INLAND
-    via: np.ndarray  # [to, from] int16: the cell to head for, numbered y * width + x; empty with no obstacles
+    """A map, as each layer of walkers finds it. A cell's number is y * width + x.
+
+    Attributes:
+        floors: WALL, EDGE or INLAND for units on the ground, and for tall ones, which also walk on cliffs;
+            [2, height, width] int8.
+        via: The cell to head for, [floor, to, from] int16. It has one floor if both are alike, and none if
+            there is nothing to walk round.
+    """
+
+    floors: np.ndarray
+    via: np.ndarray
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The ground, which decides spawns and the available moves of every unit: [height, width]."""
+        return self.floors[0]
+
+    @property
+    def cliffs(self) -> np.ndarray:
+        """True where only tall units walk: [height, width]."""
+        return (self.floors[0] == WALL) & (self.floors[1] != WALL)
 
 
 def read_terrain(given: str) -> Terrain:
-    """From a stock terrain's name, or from rows of '.' (ground) and '#' (wall) with north at the top."""
+    """A scenario's terrain.
+
+    Args:
+        given: A stock terrain's name, or rows of '.' (ground), '#' (wall) and '^' (cliff), north at the top.
+    """
     rows = given.split()
     if len(rows) <= 1:
         stock = {path.stem: path for path in (MAPS / "combat" / "terrains").glob("*.txt")}
         if given not in stock:
             raise schema.unknown("terrain", given, sorted(stock))
         rows = stock[given].read_text().split()
-    if strange := set("".join(rows)) - set(".#"):
-        raise InputError(f"'terrain' may hold only '.' and '#', not {min(strange)!r}")
+    if strange := set("".join(rows)) - set(".#^"):
+        raise InputError(f"'terrain' may hold only '.' and '#', or '^' for a cliff, not {min(strange)!r}")
     if len(set(map(len, rows))) > 1:
         raise InputError("the rows of 'terrain' must be equally long")
-    if not all(MIN_SIDE <= side <= MAX_SIDE for side in (len(rows), len(rows[0]))):
-        raise InputError(
-            f"'terrain' is {len(rows[0])} x {len(rows)}; each side must be {MIN_SIDE} to {MAX_SIDE} cells"
-        )
+    height = len(rows)
+    width = len(rows[0])
+    if not all(MIN_SIDE <= side <= MAX_SIDE for side in (height, width)):
+        raise InputError(f"'terrain' is {width} x {height}; each side must be {MIN_SIDE} to {MAX_SIDE} cells")
     return _build(tuple(rows))
 
 
 @functools.lru_cache(maxsize=8)
 def _build(rows: tuple[str, ...]) -> Terrain:
-    ground = np.array([list(row) for row in reversed(rows)]) == "."
+    letters = np.array([list(row) for row in reversed(rows)])
+    ground = letters == "."
     if not ground.any():
         raise InputError("'terrain' has no walkable cell")
-    inland = np.lib.stride_tricks.sliding_window_view(np.pad(ground, 1), (3, 3)).all(axis=(2, 3))
-    cells = ground.astype(np.int8) + inland
-    if ground.sum() == ground.any(0).sum() * ground.any(1).sum() and all(
-        np.diff(np.flatnonzero(ground.any(axis))).max(initial=1) == 1 for axis in (0, 1)
-    ):
-        return Terrain(cells, np.zeros((0, 0), np.int16))  # a rectangle
-    via = np.repeat(np.arange(cells.size, dtype=np.int16)[:, None], cells.size, axis=1)
-    if not _find_paths(cells, via):
-        raise InputError(
-            "the ground of 'terrain' is in separate parts; units must be able to reach all of it"
-        )
-    return Terrain(cells, via)
+    floors = np.stack([_classify(ground), _classify(letters != "#")])
+    has_cliffs = bool((letters == "^").any())
+    if _is_rectangle(ground) and not has_cliffs:
+        return Terrain(floors, np.zeros((0, 0, 0), np.int16))
+    via = np.empty((1 + has_cliffs, ground.size, ground.size), np.int16)
+    via[...] = np.arange(ground.size)[:, None]
+    for cells, table in zip(floors, via, strict=False):
+        queue, reached_from = np.zeros((2, ground.size), np.int64)
+        if not _find_paths(cells, table, queue, reached_from):
+            raise InputError(
+                "the ground of 'terrain' is in separate parts; units must be able to reach all of it"
+            )
+    return Terrain(floors, via)
+
+
+def _classify(walkable: np.ndarray) -> np.ndarray:
+    surroundings = np.lib.stride_tricks.sliding_window_view(np.pad(walkable, 1), (3, 3))
+    return walkable.astype(np.int8) + surroundings.all(axis=(2, 3))
+
+
+def _is_rectangle(ground: np.ndarray) -> bool:
+    places = np.argwhere(ground)
+    return len(places) == np.prod(np.ptp(places, axis=0) + 1)
 
 
 def ground_points(cells: np.ndarray) -> np.ndarray:
-    """The centre of each walkable cell: [count, 2]."""
+    """The centre of each walkable cell: [count, 2].
+
+    Args:
+        cells: The ground, [height, width].
+    """
     return np.ascontiguousarray(np.argwhere(cells != WALL)[:, ::-1] + 0.5)
 
 
 def require_ground(cells: np.ndarray, name: str, points: np.ndarray) -> None:
+    """Refuse points that are off the map or not on the ground.
+
+    Args:
+        cells: The ground, [height, width].
+        name: What the message calls the points.
+        points: [count, 2].
+    """
     height, width = cells.shape
     for x, y in points.tolist():
         if not (0 <= x < width and 0 <= y < height):
@@ -74,17 +122,31 @@ def require_ground(cells: np.ndarray, name: str, points: np.ndarray) -> None:
             raise InputError(f"'{name}': [{x:g}, {y:g}] is inside a wall")
 
 
-@inlined
+@inner_inlined
 def cell_at(cells: np.ndarray, x: float, y: float) -> int:
-    if 0 <= x < cells.shape[1] and 0 <= y < cells.shape[0]:
+    """WALL, EDGE or INLAND. Everything off the map is a wall.
+
+    Args:
+        cells: One floor, [height, width].
+        x: Of the point.
+        y: Of the point.
+    """
+    if (x >= 0) & (x < cells.shape[1]) & (y >= 0) & (y < cells.shape[0]):
         return cells[np.uint32(y), np.uint32(x)]
     return WALL
 
 
 @kernel
 def has_room(cells: np.ndarray, x: float, y: float, radius: float) -> bool:
-    """Whether a square round the point is clear of walls."""
-    gap = min(radius, MAX_WALL_GAP) - 1e-9
+    """Whether a square round a point is clear of walls.
+
+    Args:
+        cells: One floor, [height, width].
+        x: Of the point.
+        y: Of the point.
+        radius: Half the square's side; no more than `MAX_WALL_GAP` of it counts.
+    """
+    gap = min(radius, MAX_WALL_GAP) - TOLERANCE
     return cell_at(cells, x, y) == INLAND or (
         cell_at(cells, x - gap, y - gap) != WALL
         and cell_at(cells, x + gap, y - gap) != WALL
@@ -93,13 +155,24 @@ def has_room(cells: np.ndarray, x: float, y: float, radius: float) -> bool:
     )
 
 
-@kernel
+@inner
 def off_walls(cells: np.ndarray, x: float, y: float, radius: float) -> tuple[float, float]:
-    """A point in a walkable cell, pushed out of the walls that a unit there would overlap."""
+    """A point in a walkable cell, pushed out of the walls that a unit there would overlap.
+
+    Args:
+        cells: One floor, [height, width].
+        x: Of the point.
+        y: Of the point.
+        radius: How far to keep from walls; no more than `MAX_WALL_GAP` of it counts.
+    """
     gap = min(radius, MAX_WALL_GAP)
-    corner_x, corner_y = float(int(x + 0.5)), float(int(y + 0.5))
-    sign_x, sign_y = (1.0 if x >= corner_x else -1.0), (1.0 if y >= corner_y else -1.0)
-    dx, dy = abs(x - corner_x), abs(y - corner_y)
+    # Only the three cells that share the nearest corner of the grid can be that close.
+    corner_x = float(int(x + 0.5))
+    corner_y = float(int(y + 0.5))
+    sign_x = 1.0 if x >= corner_x else -1.0
+    sign_y = 1.0 if y >= corner_y else -1.0
+    dx = abs(x - corner_x)
+    dy = abs(y - corner_y)
     beside = cell_at(cells, corner_x - sign_x / 2, y) == WALL
     above = cell_at(cells, x, corner_y - sign_y / 2) == WALL
     if beside or above:
@@ -113,54 +186,68 @@ def off_walls(cells: np.ndarray, x: float, y: float, radius: float) -> tuple[flo
     return x, y
 
 
-@inlined
-def waypoint(terrain: Terrain, x: float, y: float, to_x: float, to_y: float) -> tuple[float, float]:
-    """Where to head from one point of the map in order to reach another."""
-    if len(terrain.via):
-        width = terrain.cells.shape[1]
-        goal = int(to_y) * width + int(to_x)
-        cell = int(terrain.via[goal, int(y) * width + int(x)])
-        if cell != goal:
-            return cell % width + 0.5, cell // width + 0.5
-    return to_x, to_y
+@inner_inlined
+def waypoint(
+    via: np.ndarray, width: int, x: float, y: float, to_x: float, to_y: float
+) -> tuple[float, float]:
+    """Where to head from one point of the map in order to reach another.
+
+    Args:
+        via: One floor of `Terrain.via`, [to, from].
+        width: Of the map.
+        x: Of the start.
+        y: Of the start.
+        to_x: Of the destination.
+        to_y: Of the destination.
+    """
+    goal = int(to_y) * width + int(to_x)
+    cell = int(via[goal, int(y) * width + int(x)])
+    if cell == goal:
+        return to_x, to_y
+    return cell % width + 0.5, cell // width + 0.5
 
 
-@kernel
+@inner
 def _clear_line(cells: np.ndarray, x: int, y: int, to_x: int, to_y: int) -> bool:
     samples = 2 * max(abs(to_x - x), abs(to_y - y))
     for k in range(1, samples):
-        along_x, along_y = x + 0.5 + (to_x - x) * k / samples, y + 0.5 + (to_y - y) * k / samples
+        along_x = x + 0.5 + (to_x - x) * k / samples
+        along_y = y + 0.5 + (to_y - y) * k / samples
         if cell_at(cells, along_x, along_y) != INLAND and not has_room(cells, along_x, along_y, PATH_GAP):
             return False
     return True
 
 
-@njit(cache=True)
-def _find_paths(cells: np.ndarray, via: np.ndarray) -> bool:
+@kernel
+def _find_paths(cells: np.ndarray, via: np.ndarray, queue: np.ndarray, reached_from: np.ndarray) -> bool:
     """Search outwards from each goal. A cell heads for its parent's waypoint if it can, else for the parent.
 
-    False if some ground cannot be reached.
+    `queue` and `reached_from` are zeros, one for each cell. The result is false if some ground is cut off.
     """
     width = cells.shape[1]
-    queue, reached_from = np.empty(cells.size, np.int64), np.zeros(cells.size, np.int64)
     ground = 0
     for cell in range(cells.size):
         ground += cells[cell // width, cell % width] != WALL
     for goal in range(cells.size):
         if cells[goal // width, goal % width] == WALL:
             continue
-        queue[0], reached_from[goal], done, found = goal, goal + 1, 0, 1
+        queue[0] = goal
+        reached_from[goal] = goal + 1
+        done = 0
+        found = 1
         while done < found:
             parent = queue[done]
             done += 1
             for dx, dy in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-                x, y = parent % width + dx, parent // width + dy
-                if cell_at(cells, x + 0.5, y + 0.5) == WALL or reached_from[y * width + x] == goal + 1:
+                x = parent % width + dx
+                y = parent // width + dy
+                cell = y * width + x
+                if cell_at(cells, x + 0.5, y + 0.5) == WALL or reached_from[cell] == goal + 1:
                     continue
                 ahead = int(via[goal, parent])
-                straight = _clear_line(cells, x, y, ahead % width, ahead // width)
-                queue[found], reached_from[y * width + x] = y * width + x, goal + 1
-                via[goal, queue[found]] = ahead if straight else parent
+                via[goal, cell] = ahead if _clear_line(cells, x, y, ahead % width, ahead // width) else parent
+                reached_from[cell] = goal + 1
+                queue[found] = cell
                 found += 1
         if found < ground:
             return False

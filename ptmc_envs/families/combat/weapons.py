@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ptmc_envs.families.combat.compiling import inner, inner_inlined
 from ptmc_envs.families.combat.world import (
     AIR,
     BEAM,
@@ -10,112 +11,219 @@ from ptmc_envs.families.combat.world import (
     HEAL,
     LOOPS_A_SECOND,
     NOBODY,
+    TOLERANCE,
     Record,
     squared_distance,
     within,
 )
-from ptmc_envs.task.kernels import inlined, kernel
 from ptmc_envs.task.rng import uniform
 
 MIN_DAMAGE = 0.5
-MIN_JITTER, MAX_JITTER = -1.0, 2.0  # loops added to each weapon period
+MIN_JITTER = -1.0  # loops added to each weapon period
+MAX_JITTER = 2.0
 SHIELD_DELAY = 10 * LOOPS_A_SECOND
 SHIELD_REGENERATION = 2 / LOOPS_A_SECOND
 ENERGY_A_POINT = 0.33
 BEAM_HALF_LENGTH = 1.25
 POINT_BLANK = 0.5  # a missile fired from this near lands at once
+# A unit turns by 62.5 degrees in a loop, and may fire within 11.25 of its target. The first loop is free.
+ONE_LOOP_TURN = 0.28  # the cosine of 73.75 degrees
+TWO_LOOP_TURN = -0.72  # of 136.25
 
 
-@inlined
+@inner_inlined
 def can_target(kind: Record, other: Record, other_kind: Record) -> bool:
-    """Whether the weapon of `kind` works on `other`. A tall unit counts as ground and as air."""
+    """Whether a weapon works on a unit. A tall unit counts as ground and as air.
+
+    Args:
+        kind: Of the weapon's owner.
+        other: The unit that it would be aimed at.
+        other_kind: That unit's kind.
+    """
     if kind.weapon == HEAL:
         return other.health > 0 and other_kind.weapon != HEAL and other_kind.tags & BIOLOGICAL != 0
-    return other.health > 0 and (other.layer != AIR or kind.hits_air)
+    return (other.health > 0) & ((other.layer != AIR) | kind.hits_air)
 
 
-@kernel
-def strike(units: np.ndarray, kinds: np.ndarray, i: int, j: int) -> None:
-    """One hit of unit i's weapon on unit j. The shield takes it first; armor applies to what is left."""
-    victim, weapon, body = units[j], kinds[units[i].kind], kinds[units[j].kind]
-    if victim.health <= 0:
-        return
+@inner
+def _strike(units: np.ndarray, kinds: np.ndarray, i: int, j: int, hits: int) -> None:
+    """Hits of unit i's weapon on unit j. The shield takes each first; armor applies to what is left."""
+    victim = units[j]
+    weapon = kinds[units[i].kind]
+    body = kinds[victim.kind]
     damage = weapon.damage + (weapon.bonus if body.tags & weapon.bonus_against else 0.0)
-    absorbed = min(damage, victim.shield)
-    left = damage - absorbed
-    victim.shield -= absorbed
-    victim.health = max(victim.health - max(left - body.armor, min(left, MIN_DAMAGE)), 0.0)
-    victim.shield_wait, victim.attacker = SHIELD_DELAY, i
+    for _ in range(hits):
+        if victim.health > 0:
+            absorbed = min(damage, victim.shield)
+            left = damage - absorbed
+            victim.shield -= absorbed
+            victim.health = max(victim.health - max(left - body.armor, min(left, MIN_DAMAGE)), 0.0)
+            victim.shield_wait = SHIELD_DELAY
+            victim.attacker = i
 
 
-@kernel
+@inner
 def explode(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
-    """Hit every opponent on the ground whose edge is within the splash radius of unit i's centre."""
+    """Hit every opponent on the ground whose edge is within the splash radius of a unit's centre.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        i: The unit that explodes.
+    """
     unit = units[i]
     unit.fired_at = i
+    reach = kinds[unit.kind].splash - unit.radius
     for j in range(len(units)):
         other = units[j]
-        reach = kinds[unit.kind].splash - unit.radius
         if other.ally != unit.ally and other.layer != AIR and within(unit, other, reach):
-            strike(units, kinds, i, j)
+            _strike(units, kinds, i, j, np.int64(1))
 
 
-@kernel
+@inner_inlined
+def _burn(units: np.ndarray, kinds: np.ndarray, j: int) -> None:
+    """The beams that crossed unit j do their damage."""
+    victim = units[j]
+    burner = np.int64(victim.burner)
+    _strike(units, kinds, burner, j, np.int64(kinds[units[burner].kind].hits))
+    victim.burner = NOBODY
+    victim.burn_wait = 0
+
+
+@inner_inlined
 def _sweep(units: np.ndarray, kinds: np.ndarray, i: int, target: Record) -> None:
     """Hit every opponent on the ground that touches a line through the target, across the line of fire."""
-    unit, kind = units[i], kinds[units[i].kind]
-    distance = max(np.sqrt(squared_distance(unit, target)), 1e-9)
-    line_x, line_y = (unit.y - target.y) / distance, (target.x - unit.x) / distance
+    unit = units[i]
+    kind = kinds[unit.kind]
+    distance = max(np.sqrt(squared_distance(unit, target)), TOLERANCE)
+    line_x = (unit.y - target.y) / distance
+    line_y = (target.x - unit.x) / distance
     for j in range(len(units)):
         other = units[j]
-        if other.ally != unit.ally and other.layer != AIR:
-            dx, dy = other.x - target.x, other.y - target.y
-            along = min(max(dx * line_x + dy * line_y, -BEAM_HALF_LENGTH), BEAM_HALF_LENGTH)
-            dx, dy, reach = dx - along * line_x, dy - along * line_y, kind.splash + other.radius
-            if dx * dx + dy * dy <= reach * reach:
-                for _ in range(kind.hits):
-                    strike(units, kinds, i, j)
+        if other.ally == unit.ally or other.layer == AIR:
+            continue
+        dx = other.x - target.x
+        dy = other.y - target.y
+        along = min(max(dx * line_x + dy * line_y, -BEAM_HALF_LENGTH), BEAM_HALF_LENGTH)
+        dx -= along * line_x
+        dy -= along * line_y
+        reach = kind.splash + other.radius
+        if dx * dx + dy * dy > reach * reach:
+            continue
+        if kind.beam_delay == 0 or other.burn_wait > 0:  # a unit has room for one delayed beam
+            _strike(units, kinds, i, j, np.int64(kind.hits))
+        else:
+            other.burner = i
+            other.burn_wait = kind.beam_delay
 
 
-@kernel
-def land_shot(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
+@inner_inlined
+def _land_shot(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
     """A missile lands even if its shooter has died. A second blow needs its striker alive and in reach."""
-    unit, kind = units[i], kinds[units[i].kind]
+    unit = units[i]
+    kind = kinds[unit.kind]
+    victim = np.int64(unit.shot_target)
     if kind.missile_speed > 0:
-        for _ in range(kind.hits):
-            strike(units, kinds, i, unit.shot_target)
-    elif unit.alive and within(unit, units[unit.shot_target], kind.range + kind.slop):
-        strike(units, kinds, i, unit.shot_target)
-    unit.shot_wait, unit.shot_target = 0, NOBODY
+        _strike(units, kinds, i, victim, np.int64(kind.hits))
+    elif unit.alive and within(unit, units[victim], kind.range + kind.slop):
+        _strike(units, kinds, i, victim, np.int64(1))
+    unit.shot_wait = 0
+    unit.shot_target = NOBODY
 
 
-@kernel
+@inner_inlined
+def advance_hits(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
+    """One loop of the shot that a unit has under way, and of the beam that has crossed it.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        i: The unit, alive or not.
+    """
+    unit = units[i]
+    if unit.shot_wait > 0:
+        unit.shot_wait -= 1
+        if unit.shot_wait == 0:
+            _land_shot(units, kinds, i)
+    if unit.burn_wait > 0:
+        unit.burn_wait -= 1
+        if unit.burn_wait == 0:
+            _burn(units, kinds, i)
+
+
+@inner_inlined
+def _in_melee(unit: Record, kind: Record, target: Record) -> bool:
+    return kind.melee_period > 0 and within(unit, target, POINT_BLANK)
+
+
+@inner_inlined
+def loops_to_release(unit: Record, kind: Record, target: Record) -> int:
+    """How long an attack that begins now takes: the turn towards the target, and the wind-up.
+
+    Args:
+        unit: The attacker.
+        kind: Its kind.
+        target: The unit that it attacks.
+    """
+    loops = np.int64(kind.melee_wind_up if _in_melee(unit, kind, target) else kind.wind_up)
+    if kind.turns:
+        ahead = (target.x - unit.x) * unit.vx + (target.y - unit.y) * unit.vy
+        lengths = np.sqrt(squared_distance(unit, target) * (unit.vx * unit.vx + unit.vy * unit.vy))
+        loops += ahead < ONE_LOOP_TURN * lengths
+        loops += ahead < TWO_LOOP_TURN * lengths
+    return loops
+
+
+@inner
 def release(units: np.ndarray, kinds: np.ndarray, stream: np.ndarray, i: int) -> None:
-    """End unit i's wind-up: fire at its target. The period counts from the start of the wind-up."""
-    unit, kind, target = units[i], kinds[units[i].kind], units[units[i].target]
+    """End a wind-up and fire. The period counts from the start of the wind-up.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+        stream: The battle's random stream.
+        i: The unit that fires at its target.
+    """
+    unit = units[i]
+    kind = kinds[unit.kind]
+    target = units[unit.target]
     if kind.weapon == BLAST:
         unit.health = 0.0  # it explodes as it dies
         return
     jitter = MIN_JITTER + (MAX_JITTER - MIN_JITTER) * uniform(stream)
-    unit.cooldown += kind.period + jitter - kind.wind_up
+    if _in_melee(unit, kind, target):
+        unit.cooldown += kind.melee_period + jitter - kind.melee_wind_up
+    else:
+        unit.cooldown += kind.period + jitter - kind.wind_up
     unit.fired_at = unit.target
+    if kind.backswing > 0:
+        unit.backswing = kind.hit_gap + kind.backswing
     if unit.shot_wait > 0:
-        land_shot(units, kinds, i)
+        _land_shot(units, kinds, i)
     if kind.weapon == BEAM:
         _sweep(units, kinds, i, target)
     elif kind.missile_speed > 0 and not within(unit, target, POINT_BLANK):
-        flight = (np.sqrt(squared_distance(unit, target)) - unit.radius - target.radius) / kind.missile_speed
-        unit.shot_target, unit.shot_wait = unit.target, int(flight) + 1
+        gap = np.sqrt(squared_distance(unit, target)) - unit.radius - target.radius
+        unit.shot_target = unit.target
+        unit.shot_wait = int(gap / kind.missile_speed) + 1
     else:
-        delayed = kind.hits > 1 and kind.hit_gap > 0 and kind.missile_speed == 0
-        for _ in range(1 if delayed else kind.hits):
-            strike(units, kinds, i, unit.target)
-        if delayed:
-            unit.shot_target, unit.shot_wait = unit.target, kind.hit_gap
+        second_blow = kind.hits > 1 and kind.hit_gap > 0 and kind.missile_speed == 0
+        _strike(units, kinds, i, np.int64(unit.target), np.int64(1 if second_blow else kind.hits))
+        if second_blow:
+            unit.shot_target = unit.target
+            unit.shot_wait = kind.hit_gap
 
 
-@inlined
+@inner_inlined
 def heal(unit: Record, kind: Record, patient: Record, patient_kind: Record) -> None:
+    """One loop of healing, as far as the healer's energy goes.
+
+    Args:
+        unit: The healer.
+        kind: Its kind.
+        patient: Its target.
+        patient_kind: The target's kind.
+    """
     points = min(kind.damage, patient_kind.health - patient.health, unit.energy / ENERGY_A_POINT)
     if points > 0:
         patient.health = min(patient.health + points, patient_kind.health)
@@ -123,14 +231,20 @@ def heal(unit: Record, kind: Record, patient: Record, patient_kind: Record) -> N
         unit.fired_at = unit.target
 
 
-@inlined
+@inner_inlined
 def recover(unit: Record, kind: Record) -> None:
-    """One loop's cooling and regeneration. What a cooldown overshoots carries over to an attack at once."""
-    if unit.wind_up == 0:
-        unit.cooldown = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
-    if unit.shield_wait > 0:
-        unit.shield_wait -= 1
-    elif unit.shield < kind.shield:
+    """One loop's cooling and regeneration. What a cooldown overshoots carries over to an attack at once.
+
+    Args:
+        unit: A living unit.
+        kind: Its kind.
+    """
+    cooled = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
+    unit.cooldown = cooled if unit.wind_up == 0 else unit.cooldown
+    unit.backswing -= unit.backswing > 0
+    waits = unit.shield_wait > 0
+    unit.shield_wait -= waits
+    if (unit.shield < kind.shield) & (not waits):
         unit.shield = min(unit.shield + SHIELD_REGENERATION, kind.shield)
     if kind.regeneration > 0 and unit.health > 0:
         unit.health = min(unit.health + kind.regeneration, kind.health)

@@ -3,23 +3,28 @@
 A battle is one row of UNIT records, allies first. Lengths are in cells and times in game loops, of which
 a second has 16 and a step 8. Kernels use only arithmetic and square roots on float64, so an episode is the
 same on every machine and with the JIT off.
+
+Shapes: B battles, U units in a battle, N allies, M enemies, K kinds of unit.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ptmc_envs.task.kernels import inlined, kernel
+from ptmc_envs.families.combat.compiling import inner_inlined
+from ptmc_envs.task.kernels import kernel
 
-LOOPS_A_SECOND, LOOPS_A_STEP = 16, 8
+LOOPS_A_SECOND = 16
+LOOPS_A_STEP = 8
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST, FIRST_TARGET = range(7)
 HEADINGS = ((0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0))
 NOBODY = -1
-GROUND, TALL, AIR = 0, 1, 2  # a unit collides only within its layer, and never in the air
-SINGLE, BEAM, BLAST, HEAL = 0, 1, 2, 3
-LIGHT, ARMORED, BIOLOGICAL = 1, 2, 4
+GROUND, TALL, AIR = range(3)  # a unit collides only within its layer, and never in the air
+SINGLE, BEAM, BLAST, HEAL = range(4)
+LIGHT, ARMORED, BIOLOGICAL = (1 << bit for bit in range(3))
+TOLERANCE = 1e-9
 
-Record = Any  # one element of a KIND or UNIT array
+Record = Any  # one element of a KIND, UNIT or RULES array
 
 
 def _records(floats: str, integers: str, flags: str) -> np.dtype:
@@ -28,24 +33,33 @@ def _records(floats: str, integers: str, flags: str) -> np.dtype:
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
+# The switches of `versions.Rules` that a step reads.
+RULES = _records(
+    "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15", "", "steers ranks_threats refuses_orders hunt"
+)
+
 # A unit type, as `unit_types.UnitType` describes it, in loops.
 KIND = _records(
-    "health shield armor regeneration speed acceleration radius damage bonus period range slop "
-    "missile_speed splash energy max_energy energy_regeneration sight shoot_range cooldown_scale",
-    "layer weapon tags bonus_against hits hit_gap wind_up ally_bit enemy_bit",
-    "hits_air",
+    "health shield armor regeneration speed acceleration radius wall_gap damage bonus period melee_period "
+    "range scan_range slop missile_speed splash energy max_energy energy_regeneration sight shoot_range "
+    "cooldown_scale",
+    "layer weapon tags bonus_against hits hit_gap wind_up melee_wind_up backswing beam_delay "
+    "ally_bit enemy_bit "  # its place in each side's one-hot type, or -1
+    "as_enemy",  # the kind that an enemy of this type has
+    "hits_air turns glides threatens fires_unordered",
 )
 
 # An outside engine fills `kind`, `alive`, `x`, `y`, `health`, `shield`, `energy` and `cooldown`, which is
 # all that observations, masks, rewards and priors read. `lowest` belongs to the reward.
 UNIT = _records(
     "x y radius "
-    "vx vy "  # the move that it wants to make in this loop
+    "vx vy "  # the move that it wants to make in this loop; while it stands, the way that it faces
     "pace "  # its speed so far, while it accelerates
     "health shield energy cooldown "
     "lowest "  # the health plus shield down to which damage has been paid
     "goal_x goal_y "  # where it walks when it has no target
-    "post_x post_y",  # where an enemy left its way to fight
+    "post_x post_y "  # where an enemy left its way to fight
+    "way",  # how far it has to go, if it has just set a course; otherwise 0
     "kind layer target "
     "wind_up "  # loops until its attack is released; 0 if none is under way
     "shot_target shot_wait "  # a missile or second hit, and the loops until it lands
@@ -55,34 +69,66 @@ UNIT = _records(
     "side "  # 1 or -1 while it goes round an obstacle to the left or right
     "heading "  # of an ally's move, as an index into HEADINGS
     "falter "  # loops that it stands once its way is free, having been forced backwards
-    "fired_at",  # whom it hit or healed in this step, for pictures
+    "fired_at "  # whom it hit or healed in this step, for pictures
+    "course "  # loops for which it keeps its present move
+    "backswing "  # loops that it still stands after an attack
+    "burner burn_wait",  # whose beam has crossed it, and the loops until that hurts
     "alive ally walking "
     "busy "  # it has a target or somewhere to go, so friends cannot push it
     "ordered",  # a hunting enemy was sent after its target, and takes no other
 )
+# Version 0 of the rules never reads these fields, and its snapshots do not hold them.
+SINCE_VERSION_1 = ("way", "course", "backswing", "burner", "burn_wait")
 
 
-@inlined
-def squared_distance(a: Record, b: Record) -> float:
-    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y)
+@inner_inlined
+def squared_distance(unit: Record, other: Record) -> float:
+    """The square of the distance between two centres.
+
+    Args:
+        unit: One unit.
+        other: Another.
+    """
+    dx = unit.x - other.x
+    dy = unit.y - other.y
+    return dx * dx + dy * dy
 
 
-@inlined
-def within(a: Record, b: Record, gap: float) -> bool:
-    """Whether the edges of two units are at most `gap` apart."""
-    reach = gap + a.radius + b.radius
-    return squared_distance(a, b) <= reach * reach
+@inner_inlined
+def within(unit: Record, other: Record, gap: float) -> bool:
+    """Whether the edges of two units are at most `gap` apart.
+
+    Args:
+        unit: One unit.
+        other: Another.
+        gap: The distance from edge to edge.
+    """
+    reach = gap + unit.radius + other.radius
+    return squared_distance(unit, other) <= reach * reach
 
 
 @kernel
 def enlist(unit: Record, kinds: np.ndarray, index: int, ally: bool) -> None:
-    """Make `unit` a fresh one of kind `index`, with no orders."""
-    kind = kinds[index]
-    unit.kind, unit.layer, unit.radius, unit.ally, unit.alive = index, kind.layer, kind.radius, ally, True
-    unit.health, unit.shield, unit.energy = kind.health, kind.shield, kind.energy
-    unit.x = unit.y = unit.vx = unit.vy = unit.pace = unit.cooldown = 0.0
+    """Make `unit` a fresh one, with no orders.
+
+    Args:
+        unit: The UNIT record to fill.
+        kinds: KIND records, [K].
+        index: Its type's place in `kinds`. An enemy gets the enemies' kind of that type.
+        ally: Whether it is on the agents' side.
+    """
+    unit.kind = index if ally else kinds[index].as_enemy
+    kind = kinds[unit.kind]
+    unit.layer = kind.layer
+    unit.radius = kind.radius
+    unit.health = kind.health
+    unit.shield = kind.shield
+    unit.energy = kind.energy
+    unit.ally = ally
+    unit.alive = True
+    unit.x = unit.y = unit.vx = unit.vy = unit.pace = unit.way = unit.cooldown = 0.0
     unit.goal_x = unit.goal_y = unit.post_x = unit.post_y = 0.0
-    unit.target = unit.shot_target = unit.attacker = unit.fired_at = NOBODY
-    unit.wind_up = unit.shot_wait = unit.shield_wait = unit.scan_wait = 0
-    unit.side = unit.heading = unit.falter = 0
+    unit.target = unit.shot_target = unit.attacker = unit.fired_at = unit.burner = NOBODY
+    unit.wind_up = unit.backswing = unit.shot_wait = unit.burn_wait = unit.shield_wait = unit.scan_wait = 0
+    unit.side = unit.heading = unit.falter = unit.course = 0
     unit.walking = unit.busy = unit.ordered = False

@@ -98,8 +98,8 @@ class StarCraft(Combat):
         self._tags[b] = [unit.tag for unit in units]
         records.begin(self._battles[b], units, self._roster)
         records.update(self._battles[b], self._tags[b], units)
-        marching = self._commands and ENEMY in teams and len(self._goal)
-        goal: Any = tuple(self._goal.tolist())
+        marching = self._commands and ENEMY in teams and len(self._goals)
+        goal: Any = tuple(self._goals[:1].ravel().tolist())
         self._first_orders[b] = [Order(unit.tag, ATTACK, goal) for unit in sides[ENEMY] if marching]
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:

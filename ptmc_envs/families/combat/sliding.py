@@ -1,10 +1,10 @@
-"""Walking: units slide round each other and along walls, and push idle friends aside."""
+"""Collisions where the rules do not steer: a unit slides round what it touches, and shoves idle friends."""
 
 import numpy as np
 
-from ptmc_envs.families.combat.terrain import INLAND, WALL, Terrain, cell_at, off_walls, waypoint
-from ptmc_envs.families.combat.world import AIR, LOOPS_A_STEP, NOBODY, Record, squared_distance
-from ptmc_envs.task.kernels import inlined, kernel
+from ptmc_envs.families.combat.compiling import inner, inner_inlined
+from ptmc_envs.families.combat.terrain import INLAND, WALL, cell_at, off_walls
+from ptmc_envs.families.combat.world import AIR, LOOPS_A_STEP, NOBODY, TOLERANCE, Record, squared_distance
 from ptmc_envs.task.rng import below, uniform
 
 FRIEND_CONTACT = 11 / 12  # of the sum of the radii: recorded marines stand 0.6875 apart, not 0.75
@@ -13,20 +13,30 @@ MAX_TURNS = 4  # how many units in a row one tries to get round in a loop
 MAX_JOSTLE = 0.2  # the share of its pace that a unit can lose to a walking friend
 MAX_FALTER = 2  # loops
 SLACK = 0.01  # an overlap too small to count
-TOLERANCE = 1e-9
 
 
-@inlined
-def contact(a: Record, b: Record) -> float:
-    """The distance between centres at which two units collide."""
-    if a.layer != b.layer or a.layer == AIR:
+@inner_inlined
+def contact(unit: Record, other: Record) -> float:
+    """The distance between centres at which two units collide; 0 if they never do.
+
+    Args:
+        unit: One unit.
+        other: Another.
+    """
+    if unit.layer != other.layer or unit.layer == AIR:
         return 0.0
-    return (a.radius + b.radius) * (FRIEND_CONTACT if a.ally == b.ally else 1.0)
+    return (unit.radius + other.radius) * (FRIEND_CONTACT if unit.ally == other.ally else 1.0)
 
 
-@kernel
+@inner
 def list_neighbours(units: np.ndarray, top_speed: float, near: np.ndarray) -> None:
-    """Row i of `near` gets a count, then the units that unit i could touch in this step."""
+    """Find the units that each unit could touch in this step.
+
+    Args:
+        units: The battle, [U].
+        top_speed: Of any unit, in a loop.
+        near: Row i gets a count, and then that many neighbours of unit i; [U, U + 1].
+    """
     for i in range(len(units)):
         near[i, 0] = 0
         if not units[i].alive:
@@ -35,33 +45,20 @@ def list_neighbours(units: np.ndarray, top_speed: float, near: np.ndarray) -> No
             touch = contact(units[i], units[j])
             reach = touch + 2 * LOOPS_A_STEP * top_speed
             close = units[j].alive & (touch > 0) & (squared_distance(units[i], units[j]) < reach * reach)
-            near[i, near[i, 0] + 1], near[j, near[j, 0] + 1] = j, i  # kept only if the counts grow
+            near[i, near[i, 0] + 1] = j  # both entries are kept only if the counts grow
+            near[j, near[j, 0] + 1] = i
             near[i, 0] += close
             near[j, 0] += close
 
 
-@inlined
-def head_for(unit: Record, kind: Record, terrain: Terrain, x: float, y: float) -> None:
-    """Set the move that the unit wants to make in this loop, on its way to a point of the map."""
-    if unit.layer != AIR:
-        x, y = waypoint(terrain, unit.x, unit.y, x, y)
-    head_along(unit, kind, x - unit.x, y - unit.y)
-
-
-@inlined
-def head_along(unit: Record, kind: Record, dx: float, dy: float) -> None:
-    unit.pace = min(unit.pace + kind.acceleration, kind.speed)
-    scale = unit.pace / max(np.sqrt(dx * dx + dy * dy), unit.pace, TOLERANCE)
-    unit.vx, unit.vy, unit.walking = dx * scale, dy * scale, unit.pace > 0
-
-
-@inlined
+@inner_inlined
 def _offset(unit: Record, other: Record) -> tuple[float, float]:
     """From `unit` to `other`. A friend about to walk away in this loop counts as having done so.
 
     That friend may then be blocked. So that overlaps cannot add up, one that overlaps gets no such credit.
     """
-    dx, dy = other.x - unit.x, other.y - unit.y
+    dx = other.x - unit.x
+    dy = other.y - unit.y
     if other.walking and other.ally == unit.ally and dx * other.vx + dy * other.vy > 0:
         touch = contact(unit, other) - SLACK
         if dx * dx + dy * dy > touch * touch:
@@ -69,22 +66,25 @@ def _offset(unit: Record, other: Record) -> tuple[float, float]:
     return dx, dy
 
 
-@inlined
+@inner
 def _obstacle(units: np.ndarray, near: np.ndarray, i: int, vx: float, vy: float) -> int:
     """A unit that this move would run into. Units that already overlap may not come closer."""
     unit = units[i]
     for k in range(1, near[i, 0] + 1):
         other = units[np.uint16(near[i, k])]
-        dx, dy, widest = other.x - unit.x - vx, other.y - unit.y - vy, unit.radius + other.radius
+        dx = other.x - unit.x - vx
+        dy = other.y - unit.y - vy
+        widest = unit.radius + other.radius
         if dx * dx + dy * dy < widest * widest and other.alive:
             dx, dy = _offset(unit, other)
-            after, touch = (dx - vx) * (dx - vx) + (dy - vy) * (dy - vy) + TOLERANCE, contact(unit, other)
+            after = (dx - vx) * (dx - vx) + (dy - vy) * (dy - vy) + TOLERANCE
+            touch = contact(unit, other)
             if after < touch * touch and after < squared_distance(unit, other):
                 return near[i, k]
     return NOBODY
 
 
-@kernel
+@inner_inlined
 def _skirt(unit: Record, other: Record) -> tuple[float, float]:
     """The move at full pace that just grazes `other`, on the unit's chosen side."""
     dx, dy = _offset(unit, other)
@@ -101,23 +101,28 @@ def _skirt(unit: Record, other: Record) -> tuple[float, float]:
     return along * dx - across * dy, along * dy + across * dx
 
 
-@kernel
+@inner_inlined
 def _push(units: np.ndarray, near: np.ndarray, cells: np.ndarray, i: int, j: int) -> bool:
     """Shove the idle unit j out of the way of unit i, if there is room for it."""
-    unit, other = units[i], units[j]
-    dx, dy = other.x - unit.x - unit.vx, other.y - unit.y - unit.vy
+    unit = units[i]
+    other = units[j]
+    dx = other.x - unit.x - unit.vx
+    dy = other.y - unit.y - unit.vy
     distance = max(np.sqrt(dx * dx + dy * dy), TOLERANCE)
     scale = min(contact(unit, other) - distance, unit.pace) / distance
-    x, y = other.x + dx * scale, other.y + dy * scale
-    if cell_at(cells, x, y) == WALL or off_walls(cells, x, y, other.radius) != (x, y):
+    x = other.x + dx * scale
+    y = other.y + dy * scale
+    if cell_at(cells, x, y) == WALL:
         return False
-    if _obstacle(units, near, j, dx * scale, dy * scale) != NOBODY:
+    free_x, free_y = off_walls(cells, x, y, other.radius)
+    if free_x != x or free_y != y or _obstacle(units, near, j, dx * scale, dy * scale) != NOBODY:
         return False
-    other.x, other.y = x, y
+    other.x = x
+    other.y = y
     return True
 
 
-@kernel
+@inner_inlined
 def _get_round(
     units: np.ndarray, near: np.ndarray, cells: np.ndarray, stream: np.ndarray, i: int, j: int
 ) -> tuple[float, float]:
@@ -126,7 +131,8 @@ def _get_round(
     jostled = units[j].ally == unit.ally and units[j].pace > 0
     if jostled:
         share = 1 - MAX_JOSTLE * uniform(stream)
-        unit.vx, unit.vy = unit.vx * share, unit.vy * share
+        unit.vx *= share
+        unit.vy *= share
         j = _obstacle(units, near, i, unit.vx, unit.vy)
         if j == NOBODY:
             return unit.vx, unit.vy
@@ -144,30 +150,39 @@ def _get_round(
     return 0.0, 0.0
 
 
-@inlined
+@inner
 def walk(units: np.ndarray, near: np.ndarray, cells: np.ndarray, stream: np.ndarray, i: int) -> None:
-    """Make the move that unit i wants, or the nearest that units and walls allow."""
+    """Make the move that a unit wants, or the nearest that units and walls allow.
+
+    Args:
+        units: The battle, [U].
+        near: What `list_neighbours` found, [U, U + 1].
+        cells: The unit's floor, [height, width].
+        stream: The battle's random stream.
+        i: A unit that does not fly.
+    """
     unit = units[i]
     vx, vy = unit.vx, unit.vy
     j = _obstacle(units, near, i, vx, vy)
     if j != NOBODY:
         vx, vy = _get_round(units, near, cells, stream, i, j)
     elif unit.falter > 0:
-        vx, vy, unit.falter = 0.0, 0.0, unit.falter - 1
+        vx = vy = 0.0
+        unit.falter -= 1
     else:
         unit.side = 0
     unit.walking = False
-    x, y = unit.x + vx, unit.y + vy
-    if unit.layer == AIR:
-        x = min(max(x, 0.0), cells.shape[1] - TOLERANCE)
-        y = min(max(y, 0.0), cells.shape[0] - TOLERANCE)
-    elif cell_at(cells, x, y) != INLAND:
-        if cell_at(cells, x, y) == WALL:
-            return
+    x = unit.x + vx
+    y = unit.y + vy
+    cell = cell_at(cells, x, y)
+    if cell == WALL:
+        return
+    if cell != INLAND:
         free_x, free_y = off_walls(cells, x, y, unit.radius)
         if free_x != x or free_y != y:
             if _obstacle(units, near, i, free_x - unit.x, free_y - unit.y) != NOBODY:
                 unit.side = -unit.side
                 return
             x, y = free_x, free_y
-    unit.x, unit.y = x, y
+    unit.x = x
+    unit.y = y
