@@ -3,6 +3,7 @@
 from ptmc_envs import registry, schema, structure
 from ptmc_envs.checkup import check_engines
 from ptmc_envs.factory import make, make_vec, parallel_env, wrap_smac
+from ptmc_envs.families.outside.keywords import route_keywords
 from ptmc_envs.registry import env_ids
 from ptmc_envs.schema import EngineError, InputError
 from ptmc_envs.task.prior import Prior
@@ -28,6 +29,7 @@ __all__ = [
     "make_vec",
     "parallel_env",
     "rllib_env",
+    "route_keywords",
     "sb3_vec_env",
     "schema",
     "smac_env",

@@ -11,10 +11,11 @@ import pettingzoo
 
 from ptmc_envs import registry
 from ptmc_envs.assembly.sources import Source, env_spec, make_view
-from ptmc_envs.families.outside import source as outside
+from ptmc_envs.families.outside.keywords import routing_keywords
 from ptmc_envs.families.upstream.interface import InPlace
 
 
+@routing_keywords
 def make(env: Source, **kwargs: Any) -> gymnasium.Env:
     """One environment, with the whole team as one Gymnasium agent.
 
@@ -26,6 +27,7 @@ def make(env: Source, **kwargs: Any) -> gymnasium.Env:
     return gymnasium.make(env_spec(env), **kwargs)
 
 
+@routing_keywords
 def make_vec(env: Source, num_envs: int = 1, **kwargs: Any) -> gymnasium.vector.VectorEnv:
     """A batch of environments, as a Gymnasium vector environment.
 
@@ -47,6 +49,7 @@ def wrap_smac(env: Any, **kwargs: Any) -> gymnasium.Env:
     return gymnasium.make(env_spec(InPlace(env)), **kwargs)
 
 
+@routing_keywords
 def parallel_env(env: Source, **kwargs: Any) -> pettingzoo.ParallelEnv:
     """One environment, as a PettingZoo parallel environment.
 
@@ -54,6 +57,4 @@ def parallel_env(env: Source, **kwargs: Any) -> pettingzoo.ParallelEnv:
         env: An id, a scenario file or an outside environment.
         **kwargs: The keywords of `make`, and `max_cycles` as another name for `episode_limit`.
     """
-    if outside.is_outside(env) and "max_cycles" in kwargs:  # the function's, as in the other views
-        kwargs["outside"] = outside.Source(env, {"max_cycles": kwargs.pop("max_cycles")})
     return make_view(registry.PARALLEL_ENTRY_POINT, env, **kwargs)

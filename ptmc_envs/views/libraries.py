@@ -13,6 +13,7 @@ import pettingzoo
 
 from ptmc_envs import registry
 from ptmc_envs.assembly.sources import Source, env_spec, make_view
+from ptmc_envs.families.outside.keywords import routing_keywords
 
 AEC_ENTRY_POINT = "ptmc_envs.views.parallel:turn_by_turn"
 
@@ -41,6 +42,7 @@ def require_extra(extra: str) -> None:
             )
 
 
+@routing_keywords
 def aec_env(env: Source, **kwargs: Any) -> pettingzoo.AECEnv:
     """The PettingZoo AEC view: agents choose in turn, and the world moves after the last.
 
@@ -51,6 +53,7 @@ def aec_env(env: Source, **kwargs: Any) -> pettingzoo.AECEnv:
     return make_view(AEC_ENTRY_POINT, env, **kwargs)
 
 
+@routing_keywords
 def smac_env(env: Source, seed: int | None = None, continuing_episode: bool = True, **kwargs: Any) -> Any:
     """An environment with the methods of SMAC's `StarCraft2Env`, for the PyMARL family.
 
@@ -65,6 +68,7 @@ def smac_env(env: Source, seed: int | None = None, continuing_episode: bool = Tr
     return make_view("ptmc_envs.views.smac:SmacEnv", env, **kwargs)
 
 
+@routing_keywords
 def sb3_vec_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
     """A Stable-Baselines3 `VecEnv` with a slot for each agent of each team.
 
@@ -77,18 +81,25 @@ def sb3_vec_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
     return make_view("ptmc_envs.views.sb3:AgentVecEnv", env, num_envs=num_envs, **kwargs)
 
 
-def torchrl_env(env: Source, num_envs: int = 1, **kwargs: Any) -> Any:
+@routing_keywords
+def torchrl_env(
+    env: Source, num_envs: int = 1, *, seed: int | None = None, device: Any = "cpu", **kwargs: Any
+) -> Any:
     """A TorchRL environment of batch size `[num_envs]`.
 
     Args:
         env: An id, a scenario file or an outside environment.
         num_envs: The number of environments, B.
-        **kwargs: `seed`, `device` and the keywords of `ptmc_envs.make`.
+        seed: The seed of the first reset.
+        device: Where its tensors are kept.
+        **kwargs: The keywords of `ptmc_envs.make`.
     """
     require_extra("torchrl")
+    kwargs |= {"seed": seed, "device": device}
     return make_view("ptmc_envs.views.torchrl:TeamTorchEnv", env, num_envs=num_envs, **kwargs)
 
 
+@routing_keywords
 def benchmarl_task(env: Source, **kwargs: Any) -> Any:
     """The `task` of a BenchMARL `Experiment`.
 
@@ -103,6 +114,7 @@ def benchmarl_task(env: Source, **kwargs: Any) -> Any:
     return task_class(name, spec.kwargs | kwargs)
 
 
+@routing_keywords
 def rllib_env(env: Source, **kwargs: Any) -> Any:
     """An RLlib `MultiAgentEnv` whose observations hold `observations`, `action_mask` and `state`.
 

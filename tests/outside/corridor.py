@@ -1,8 +1,10 @@
-"""A small outside environment that uses PettingZoo alone, with a switch for each of its conventions."""
+"""A small outside environment with a switch for each of its conventions."""
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
+
+import ptmc_envs
 
 CORRIDOR = "tests.outside.corridor:Corridor"
 AGENTS = ["ann", "bob", "cy"]
@@ -19,8 +21,12 @@ class Corridor(ParallelEnv):
     metadata = {"name": "corridor", "render_modes": ["rgb_array", "ansi"]}  # noqa: RUF012
 
     def __init__(self, masks="info", has_state=True, max_cycles=8, start=None, first=0, render_mode=None):
-        self.masks, self.has_state, self.max_cycles = masks, has_state, max_cycles
-        self.start, self.first, self.render_mode = start, first, render_mode
+        self.masks = masks
+        self.has_state = has_state
+        self.max_cycles = max_cycles
+        self.start = start
+        self.first = first
+        self.render_mode = render_mode
         self.possible_agents = list(AGENTS)
         self.rng = np.random.default_rng(0)
 
@@ -37,7 +43,8 @@ class Corridor(ParallelEnv):
         if seed is not None:
             self.rng = np.random.default_rng(seed)
         self.cells = dict(zip(AGENTS, self.start or self.rng.integers(0, EXIT, 3), strict=True))
-        self.agents, self.steps = list(AGENTS), 0
+        self.agents = list(AGENTS)
+        self.steps = 0
         return self.seen(self.agents)
 
     def step(self, actions):
@@ -73,3 +80,8 @@ class Corridor(ParallelEnv):
         if self.render_mode == "rgb_array":
             return np.kron(np.eye(5)[list(self.cells.values())][..., None], np.full((16, 16, 3), 255))
         return None
+
+
+def started(source=CORRIDOR, /, **kwargs):
+    env = ptmc_envs.make(source, **kwargs)
+    return env, *env.reset(seed=0)

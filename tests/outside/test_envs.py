@@ -15,14 +15,9 @@ from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 import ptmc_envs
 from ptmc_envs import InputError
 from tests.envs.playing import sample
-from tests.outside.corridor import CORRIDOR, LEFT, RIGHT, STAY, Corridor
+from tests.outside.corridor import CORRIDOR, LEFT, RIGHT, STAY, Corridor, started
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
-
-
-def started(source=CORRIDOR, **kwargs):
-    env = ptmc_envs.make(source, **kwargs)
-    return env, *env.reset(seed=0)
 
 
 @pytest.mark.parametrize("source", [SPREAD, simple_spread_v4.parallel_env, simple_spread_v4.parallel_env()])
@@ -168,15 +163,12 @@ def turn_based():
 
 SHARED, LOCKED = Corridor(), Corridor()
 LOCKED.lock = threading.Lock()
-LISTENER = "mpe2.simple_speaker_listener_v4:parallel_env"
 
 
 @pytest.mark.parametrize(
     ("source", "kwargs", "message"),
     [
         (SPREAD, {"continuous_actions": True}, "simple_spread_v4:parallel_env: .*continuous.*discrete mode"),
-        (LISTENER, {}, r"unequal numbers of actions \(speaker_0 3, listener_0 5\).*PadActionSpaceParallelV1"),
-        ("mpe2.simple_adversary_v3:parallel_env", {}, "unequal observation sizes.*PadObservationsParallelV1"),
         ("mpe2.simple_spread_v4:env", {}, "turn-based AEC.*parallel_env"),
         (turn_based, {}, "turn-based.*ParallelEnv"),
         (lambda: wrappers.BaseParallelWrapper(turn_based_aec_to_parallel(turn_based())), {}, "turn-based"),
@@ -200,7 +192,7 @@ def test_what_cannot_be_trained_is_refused_at_once(source, kwargs, message):
         ptmc_envs.make_vec(source, 2, **kwargs)
 
 
-def test_the_remedy_for_unequal_spaces_works():
+def test_pettingzoos_padding_wrappers_work():
     from mpe2.simple_speaker_listener_v4 import parallel_env
 
     env, obs, _ = started(

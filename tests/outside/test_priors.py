@@ -8,8 +8,8 @@ import ptmc_envs
 from examples.own_prior.spread import Apart, Cover
 from ptmc_envs import InputError
 from tests.envs.playing import sample
-from tests.outside.corridor import CORRIDOR, LEFT, RIGHT, STAY
-from tests.outside.test_envs import SPREAD, started
+from tests.outside.corridor import CORRIDOR, LEFT, RIGHT, STAY, started
+from tests.outside.test_envs import SPREAD
 
 PREY = "ptmc/PredatorPrey-10v5-v0"
 
@@ -65,7 +65,7 @@ def test_the_reward_is_that_of_the_counterfactual_states():
 def test_the_tutorials_prior_reads_the_real_world():
     env, *_ = started(SPREAD, prior=Cover)
     env.step([1, 2, 3])
-    world = env.unwrapped._batch.core.inner._envs[0].unwrapped.world
+    world = env.unwrapped._batch.core.inner._episodes[0].env.unwrapped.world
     distance = Cover().distance(env.unwrapped.fields())
     for _ in range(24):
         env.step([0, 0, 0])

@@ -1,1 +1,1 @@
-"""Other people's PettingZoo environments behind our batched interface."""
+"""Users' own PettingZoo and Gymnasium environments behind our batched interface."""

@@ -1,61 +1,129 @@
-"""An outside environment's spaces: which can be trained, and how its observations become rows."""
+"""An outside environment's spaces: which can be trained, and how they become rows that all agents share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from ptmc_envs.families.outside import features
 from ptmc_envs.schema import InputError
-from ptmc_envs.task.spec import Block
 
 MASK = "action_mask"
 
 
-class Spaces:
-    """The one observation size and the one set of actions that all agents share."""
+class Member:
+    """One agent's part of the team's arrays.
+
+    Args:
+        env: The environment.
+        agent: The agent's name.
+        index: Its place in `possible_agents`.
+
+    Attributes:
+        n_actions: The number of its own actions.
+        first_action: What the environment calls its action 0.
+        row: The description of its observation, without the mask.
+        entries: Where that observation lies in the padded one.
+    """
+
+    def __init__(self, env: ParallelEnv, agent: Any, index: int) -> None:
+        self.agent = agent
+        self.index = index
+        actions = _discrete(env.action_space(agent))
+        self.n_actions = int(actions.n)
+        self.first_action = int(actions.start)
+        self._space = _without_mask(env.observation_space(agent))
+        self._is_box = isinstance(self._space, spaces.Box)
+        self.row = features.describe(self._space, "observation")
+        self.entries = slice(0, self.row.size)
+        # PettingZoo's padding wrapper widens an action space, and leaves the masks as they were.
+        self._unpadded_actions = self.n_actions
+        if agent in getattr(env.unwrapped, "possible_agents", ()):
+            self._unpadded_actions = getattr(env.unwrapped.action_space(agent), "n", self.n_actions)
+
+    def flatten(self, observation: Any) -> np.ndarray:
+        """Its observation without the mask: [size].
+
+        Args:
+            observation: As the environment gave it.
+        """
+        try:
+            flat = observation if self._is_box else spaces.flatten(self._space, observation)
+            values = np.asarray(flat, np.float32).ravel()
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self.agent}'s observation does not fit its space: {error!r}") from None
+        if values.size != self.row.size:
+            raise InputError(
+                f"{self.agent}'s observation has {values.size} values and its space {self.row.size}"
+            )
+        return values
+
+    def mask(self, observation: Any, info: Mapping[str, Any] | None, team_actions: int) -> np.ndarray | None:
+        """Whether each of its actions is available, or None if the environment does not say.
+
+        Args:
+            observation: As the environment gave it. A mask in here comes first.
+            info: The agent's info, if it has one.
+            team_actions: The most actions that any agent has. A mask may come padded to that length.
+
+        Returns:
+            At most `n_actions` booleans. Any further action is unavailable.
+        """
+        given = None
+        if not self._is_box and isinstance(observation, Mapping):
+            given = observation.get(MASK)
+        if given is None and info:
+            given = info.get(MASK)
+        if given is None:
+            return None
+        mask = np.asarray(given, bool)
+        if mask.ndim != 1 or len(mask) not in (self.n_actions, self._unpadded_actions, team_actions):
+            raise InputError(f"{self.agent}'s {MASK} must have shape ({self.n_actions},), not {mask.shape}")
+        return mask[: self.n_actions]
+
+
+class Team:
+    """The one observation size and the one set of actions that all agents are padded to.
+
+    Args:
+        env: The environment.
+
+    Attributes:
+        members: Each agent's part, by its name, in the order of `possible_agents`.
+        n_actions: The most actions that any agent has.
+        row: The description of a padded observation. Its bounds hold 0, which an absent agent shows.
+    """
 
     def __init__(self, env: ParallelEnv) -> None:
-        self.agents = list(getattr(env, "possible_agents", ()))
-        if not self.agents:
+        agents = list(getattr(env, "possible_agents", ()))
+        if not agents:
             raise InputError("it lists no possible_agents; set them to every agent that can appear")
-        actions = {agent: _discrete(env.action_space(agent)) for agent in self.agents}
-        _require_equal("numbers of actions", {a: int(s.n) for a, s in actions.items()}, "PadActionSpace")
-        self.n_actions = int(actions[self.agents[0]].n)
-        self.first_action = [int(space.start) for space in actions.values()]
-        self._features = [_without_mask(env.observation_space(agent)) for agent in self.agents]
-        flat: list[Any] = [spaces.flatten_space(space) for space in self._features]
-        sizes = {agent: box.shape[0] for agent, box in zip(self.agents, flat, strict=True)}
-        _require_equal("observation sizes", sizes, "PadObservations")
-        # An absent agent's observation is zero, so the bounds hold 0.
-        low, high = min(float(box.low.min()) for box in flat), max(float(box.high.max()) for box in flat)
-        self.block = Block("observation", flat[0].shape[0], min(low, 0.0), max(high, 0.0))
+        self.members = {agent: Member(env, agent, index) for index, agent in enumerate(agents)}
+        if len(self.members) < len(agents):
+            raise InputError(f"its possible_agents, {agents}, name an agent twice")
+        members = list(self.members.values())
+        self.n_actions = max(member.n_actions for member in members)
+        rows = [member.row for member in members]
+        sizes_differ = len({row.size for row in rows}) > 1
+        pictures_differ = len({row.pictures for row in rows}) > 1
+        self.row = _side_by_side(members) if sizes_differ and pictures_differ else features.overlaid(rows)
 
-    def features(self, index: int, observation: Any) -> np.ndarray:
-        """One agent's observation without its mask: [obs_dim]."""
-        try:
-            row = np.asarray(spaces.flatten(self._features[index], observation))
-        except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{self.agents[index]}'s observation does not fit its space: {error!r}"
-            ) from None
-        if row.size != self.block.size:
-            raise InputError(
-                f"{self.agents[index]}'s observation has {row.size} values and its space {self.block.size}"
-            )
-        return row
 
-    def mask(self, index: int, observation: Any, info: Mapping[str, Any]) -> np.ndarray | bool:
-        """One agent's available actions [A], from its observation, else from its info, else True for all."""
-        given = (observation if isinstance(observation, Mapping) and MASK in observation else info).get(MASK)
-        if given is None:
-            return True
-        if np.shape(given) != (self.n_actions,):
-            raise InputError(
-                f"{self.agents[index]}'s {MASK} must have shape ({self.n_actions},), not {np.shape(given)}"
-            )
-        return np.asarray(given, bool)
+def _side_by_side(members: Sequence[Member]) -> features.Row:
+    """Give each kind of observation entries of its own, so that no picture shares any with other features."""
+    kinds: dict[tuple, list[Member]] = {}
+    for member in members:
+        kinds.setdefault((member.row.size, member.row.pictures), []).append(member)
+    rows = []
+    start = 0
+    for alike in kinds.values():
+        rows.append(features.overlaid([member.row for member in alike]))
+        for member in alike:
+            member.entries = slice(start, start + member.row.size)
+        start += rows[-1].size
+    return features.end_to_end(rows, [f"{alike[0].agent}/" for alike in kinds.values()])
 
 
 def _discrete(space: spaces.Space) -> spaces.Discrete:
@@ -79,13 +147,3 @@ def _without_mask(space: spaces.Space) -> spaces.Space:
             f"its observations, {space}, have no fixed number of features; wrap it to give a Box"
         )
     return space
-
-
-def _require_equal(what: str, sizes: Mapping[Any, int], wrapper: str) -> None:
-    first, size = next(iter(sizes.items()))
-    for agent, other in sizes.items():
-        if other != size:
-            raise InputError(
-                f"its agents have unequal {what} ({first} {size}, {agent} {other}) and must share one "
-                f"network; wrap it in pettingzoo.utils.wrappers.{wrapper}ParallelV1"
-            )
