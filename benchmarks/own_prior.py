@@ -17,8 +17,8 @@ import numpy as np
 import ptmc_agents
 import ptmc_envs
 from ptmc_agents import store
-from ptmc_agents.policy import play
-from ptmc_agents.runs.metrics import read_rows
+from ptmc_agents.evaluation import play
+from ptmc_agents.runs.rows import read_rows
 
 ENV = "mpe2.simple_spread_v4:parallel_env"
 PRIORS = Path(__file__).parents[1] / "examples" / "own_prior"

@@ -18,7 +18,7 @@ from matplotlib.ticker import PercentFormatter
 
 import ptmc_agents
 import ptmc_envs
-from ptmc_agents.policy import play
+from ptmc_agents.evaluation import play
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_envs import schema
 from ptmc_envs.families.pacmen.maze import build_maze

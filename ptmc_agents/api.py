@@ -1,10 +1,9 @@
 """The Python calls. The `ptmc` command is a thin layer over them."""
 
-import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,24 +11,27 @@ from pettingzoo import ParallelEnv
 
 import ptmc_envs
 from ptmc_agents import store
-from ptmc_agents.policy import Policy, mismatch, score
+from ptmc_agents.algorithms.ptmc.model import TacitModel
+from ptmc_agents.algorithms.ptmc.pretraining import pretrain_alone, pretraining_settings
+from ptmc_agents.algorithms.ptmc.settings import is_pretraining_setting
+from ptmc_agents.evaluation import play_episodes
+from ptmc_agents.policy import NETWORK_SETTINGS, Policy, mismatch, settings_of
+from ptmc_agents.registry import algorithm, algorithm_name
 from ptmc_agents.runs.config import RunConfig, task_of
 from ptmc_agents.runs.folder import RunFolder
-from ptmc_agents.runs.metrics import Row
+from ptmc_agents.runs.launch import begin_run, continue_run
 from ptmc_agents.runs.process import torch_options
-from ptmc_agents.runs.run import Run
-from ptmc_agents.runs.shards import ReplayShards
-from ptmc_agents.tacit.pretraining import Pretraining, is_pretraining_setting
+from ptmc_agents.runs.run import OnRow
 from ptmc_envs import InputError, schema
 
 __all__ = ["Policy", "evaluate", "load", "pretrain", "resume", "train"]
 
 PathLike = str | os.PathLike[str]
 Env: TypeAlias = PathLike | Callable[..., ParallelEnv] | ParallelEnv
-OnRow = Callable[[Row], None]
 STEPS = 500_000
 PRETRAIN_CAP = 1_000_000
 EPISODES = 100
+MAX_EPISODES = 10**7
 
 
 def train(
@@ -41,57 +43,62 @@ def train(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     prior: str | type[ptmc_envs.Prior] | None = None,
-    preset: str | None = None,
+    preset: str | Sequence[str] | None = None,
     tacit: PathLike | None = None,
     init: PathLike | None = None,
     on_row: OnRow | None = None,
     **settings: Any,
 ) -> Path:
-    """Train `algo` in the new run folder `out`, which is returned.
+    """Train an algorithm in a new run folder.
 
-    `env` is an id, a scenario file, or a PettingZoo parallel environment: `module:function`, a function
-    or an object.
+    Args:
+        algo: An algorithm's name, or your own learner as a class or `module:name`.
+        env: An id, a scenario file, or an outside environment: `module:function`, a function or an object.
+        out: The run folder, which must be new or empty.
+        steps: The whole budget in joint environment steps, pre-training included.
+        seed: Decides every random draw.
+        env_args: Keywords for the environment.
+        prior: A `ptmc_envs.Prior`, or its `module:name`, in place of the task's own.
+        preset: A paper's settings by name. Of several, the later wins where they disagree.
+        tacit: A tacit model to use in place of pre-training. The run takes its network settings.
+        init: A run whose actor to start from. The run takes its network settings.
+        on_row: Called with each row of metrics.
+        **settings: Any setting that `ptmc train --algo ALGO --help` lists, with underscores for dashes.
 
-    `steps` is the whole budget in joint environment steps, pre-training included. `tacit` is a tacit
-    model to use in place of pre-training, and `init` a run whose actor to start from. `on_row` is called
-    with each row of metrics. Every other keyword is a setting, as listed by `ptmc train --help`.
+    Returns:
+        The run folder.
     """
-    config = RunConfig.create(algo, env, steps, seed, _with_prior(env_args, prior), settings, preset)
-    if tacit is not None and not config.uses_tacit:
+    env_args = _with_prior(env_args, prior)
+    create = functools.partial(RunConfig.create, algo, env, steps, seed, env_args, settings, preset)
+    config = create()
+    has_tacit_model = pretraining_settings(config) is not None
+    if tacit is not None and not has_tacit_model:
         raise InputError(f"{config.algo} does not use a tacit model; add --ptmc or choose a ptmc-* algorithm")
-    if init is not None and config.uses_tacit:
+    if init is not None and has_tacit_model:
         raise InputError("PTMC starts from its tacit model, so it cannot start from --init; use its base")
-    config = dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init))
+    if tacit is not None:
+        config = create(suggested=_network_settings(TacitModel.load(Path(tacit).expanduser()).policy))
+    if init is not None:
+        config = create(suggested=_network_settings(load(init)))
     folder = RunFolder(out)
-    folder.require_unused()
-    with _options(config):
-        run = Run(config, folder)
-        with folder.locked():
-            folder.require_unused()
-            config.save(folder.config)
-            run.execute(on_row)
+    begin_run(dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init)), folder, on_row)
     return folder.path
 
 
-def resume(run: PathLike, *, env: Env | None = None, on_row: OnRow | None = None) -> Path:
+def resume(run: PathLike, *, env: Env | None = None, on_row: OnRow | None = None, **settings: Any) -> Path:
     """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is.
 
-    A run that began with an environment object, or a function with no name, needs it again as `env`.
+    Args:
+        run: The run folder.
+        env: The environment, only if the run began with an object or a function that has no name.
+        on_row: Called with each row of metrics.
+        **settings: Another `device`, `threads` or `checkpoint_seconds`. Every other setting stays.
+
+    Returns:
+        The run folder.
     """
     folder = RunFolder(run)
-    config = dataclasses.replace(folder.read_config(), unnamed=env)
-    if env is not None and not config.env.startswith("<"):
-        raise InputError(f"{folder.path} keeps the environment it began with, {config.env}; leave out env=")
-    with folder.locked(), _options(config):
-        # The first checkpoint comes before the first row, so rows without one mean that it was lost.
-        has_rows = folder.metrics.exists() and folder.metrics.stat().st_size > 0
-        checkpoint = (
-            store.load(folder.checkpoint, "checkpoint") if has_rows or folder.checkpoint.exists() else None
-        )
-        if checkpoint and checkpoint["steps"] == config.steps:
-            ReplayShards(folder.replay, "train", []).prune()
-        else:
-            Run(config, folder, checkpoint).execute(on_row)
+    continue_run(folder, on_row, env, settings)
     return folder.path
 
 
@@ -104,35 +111,46 @@ def pretrain(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     prior: str | type[ptmc_envs.Prior] | None = None,
-    preset: str | None = None,
+    preset: str | Sequence[str] | None = None,
     on_row: OnRow | None = None,
     **settings: Any,
 ) -> Path:
-    """Write to the new file `out` the tacit model that `train` would make with the same seed.
+    """Train on its own the tacit model that `train` would make with the same seed.
 
-    It stops at the prior's thresholds, or with a warning after `steps`.
+    Args:
+        algo: The algorithm that will use the model.
+        env: As for `train`.
+        out: The model's file, which must be new.
+        steps: The steps after which it is cut off, with a warning, if it has not met the prior's thresholds.
+        seed: Decides every random draw.
+        env_args: Keywords for the environment.
+        prior: A `ptmc_envs.Prior`, or its `module:name`, in place of the task's own.
+        preset: A paper's settings by name. Of several, the later wins where they disagree.
+        on_row: Called with each row of metrics.
+        **settings: The settings of the network and of pre-training, which `ptmc pretrain --help` lists.
+
+    Returns:
+        The model's file.
     """
-    env_args = _with_prior(env_args, prior)
-    config = RunConfig.create(algo, env, steps, seed, env_args, settings, preset, pretrain_only=True)
+    switch = {} if algorithm(algorithm_name(algo)).methods else {"ptmc": True}
+    config = RunConfig.create(algo, env, steps, seed, _with_prior(env_args, prior), settings | switch, preset)
     for name in settings:
         if not is_pretraining_setting(name):
             raise InputError(f"setting '{name}' has no effect on pre-training")
     path = Path(out).expanduser()
     if path.exists():
         raise InputError(f"{path} already exists; choose another --out")
-    with _options(config), contextlib.closing(Pretraining(config, config.steps)) as pretraining:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        while not pretraining.done:
-            rollout, metrics = pretraining.collector.collect(config.steps - pretraining.learner.steps)
-            metrics |= pretraining.learner.update(rollout) | pretraining.check()
-            if on_row:
-                on_row({"phase": "pretrain", "steps": pretraining.learner.steps, **metrics})
-    pretraining.finish().save(path)
+    store.require_writable(path)
+    pretrain_alone(config, config.steps, on_row).save(path)
     return path
 
 
 def load(run: PathLike) -> Policy:
-    """The policy of a run's latest evaluation."""
+    """Return the policy of a run's latest evaluation.
+
+    Args:
+        run: The run folder.
+    """
     return RunFolder(run).latest_actor()
 
 
@@ -144,33 +162,62 @@ def evaluate(
     episodes: int = EPISODES,
     seed: int = 0,
 ) -> dict[str, float]:
-    """The mean task `return` and the `win_rate` over `episodes`, on the run's own task or on `env`."""
-    episodes, seed = schema.check("episodes", episodes, int, 1, 10**7), schema.check("seed", seed, int)
+    """Measure a run's latest policy.
+
+    Args:
+        run: The run folder.
+        env: A task to play in place of the run's own.
+        env_args: Keywords for the environment. On the run's own task they are laid over the run's.
+        episodes: How many episodes to play.
+        seed: Episode i starts from seed + i.
+
+    Returns:
+        The mean task `return`, the `win_rate` and the number of `episodes`.
+    """
+    episodes = schema.check("episodes", episodes, int, 1, MAX_EPISODES)
+    seed = schema.check("seed", seed, int)
     policy, env, env_args = load_for(run, env, env_args)
+    make_envs = functools.partial(ptmc_envs.make_vec, env, **env_args)
     with torch_options(1, False):
-        result = score(policy, functools.partial(ptmc_envs.make_vec, env, **env_args), episodes, seed)
-    return result | {"episodes": episodes}
+        played = play_episodes(policy, make_envs, episodes, seed)
+    return played.scores() | {"episodes": episodes}
 
 
 def load_for(
     run: PathLike, env: Env | None, env_args: Mapping[str, Any] | None
 ) -> tuple[Policy, Env, dict[str, Any]]:
-    """A run's policy, with the environment and arguments to play it on: its own, or `env`."""
-    config, policy = RunFolder(run).read_config(), load(run)
-    env_args = {**(config.env_args if env is None else {}), **(env_args or {})}
-    env = config.source if env is None else env
-    if reason := mismatch(policy, task_of(env, env_args), {}):
+    """Load a run's policy, and check that it fits the task that it is to play.
+
+    Args:
+        run: The run folder.
+        env: A task to play in place of the run's own.
+        env_args: Keywords for the environment. On the run's own task they are laid over the run's.
+
+    Returns:
+        The policy, the environment and its keywords.
+    """
+    config = RunFolder(run).read_config()
+    policy = load(run)
+    keywords = dict(env_args or {})
+    if env is None:
+        env = config.source
+        keywords = config.env_args | keywords
+    if reason := mismatch(policy, task_of(env, keywords), {}):
         raise InputError(f"{run}: its policy does not fit {env}: {reason}")
-    return policy, env, env_args
+    return policy, env, keywords
 
 
 def _with_prior(env_args: Mapping[str, Any] | None, prior: object) -> dict[str, Any]:
-    return {**(env_args or {}), **({} if prior is None else {"prior": prior})}
+    keywords = dict(env_args or {})
+    if prior is not None:
+        keywords["prior"] = prior
+    return keywords
+
+
+def _network_settings(policy: Policy) -> dict[str, Any]:
+    settings = settings_of(policy)
+    return {name: settings[name] for name in NETWORK_SETTINGS}
 
 
 def _absolute(path: PathLike | None) -> str:
     return "" if path is None else str(Path(path).expanduser().resolve())
-
-
-def _options(config: RunConfig) -> contextlib.AbstractContextManager[None]:
-    return torch_options(config.settings["threads"], config.settings["fast_matmul"])

@@ -2,6 +2,18 @@
 
 import importlib.util
 
+_EXTRA_MODULES = (
+    "torch",
+    "safetensors",
+    "tensorboard",
+    "rich",
+    "matplotlib",
+    "filelock",
+    "joblib",
+    "psutil",
+    "sklearn",
+)
+
 
 class Diverged(ArithmeticError):
     """A loss or a network's output is NaN or infinite."""
@@ -12,16 +24,8 @@ class MissingExtra(ImportError):
 
 
 def require_extra() -> None:
-    for module in (
-        "torch",
-        "safetensors",
-        "tensorboard",
-        "rich",
-        "matplotlib",
-        "filelock",
-        "joblib",
-        "sklearn",
-    ):
+    """Raise `MissingExtra`, with the command that installs it, unless the `agents` extra is there."""
+    for module in _EXTRA_MODULES:
         if importlib.util.find_spec(module) is None:
             raise MissingExtra(
                 f"this needs the extra ptmc[agents] ({module} is missing): run pip install '.[agents]' in "

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import ptmc_envs
 from ptmc_agents.policy import Policy
-from ptmc_agents.runs.metrics import Row
+from ptmc_agents.runs.rows import Row
 from ptmc_envs import InputError, Prior
 
 MAX_FRAMES = 2000

@@ -8,25 +8,44 @@ from ptmc_envs import InputError
 
 
 def load(kind: str, name: str, base: type | None = None) -> Any:
-    """What `name` points to: a subclass of `base`, or without one any callable."""
+    """Import what a name points to.
+
+    Args:
+        kind: What it is, for messages: "algorithm", "encoder" and so on.
+        name: `module:name`.
+        base: The class that it must extend. Without one it may be any callable.
+    """
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot import {kind} {name!r} (expected module:name): {error}") from None
-    if base is None and not callable(found):
-        raise InputError(f"{kind} {name!r} is not a function")
-    if base is not None and not (isinstance(found, type) and issubclass(found, base)):
+    if base is None:
+        if not callable(found):
+            raise InputError(f"{kind} {name!r} is not a function")
+        return found
+    if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{kind} {name!r} is not a subclass of {base.__name__}")
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise InputError(f"{kind} {name!r} must define {', '.join(missing)}")
     return found
 
 
 def is_nameable(given: Any) -> bool:
-    """Whether `given` is a class or function at the top of a module."""
+    """Return whether `load` could find an object again by its name.
+
+    Args:
+        given: Any object. Only a class or function at the top of a module has such a name.
+    """
     return "<" not in getattr(given, "__qualname__", "<") and not inspect.ismethod(given)
 
 
 def name_of(kind: str, given: Any) -> Any:
-    """`module:name` for a class or function. Anything else is returned as it is."""
+    """Return `module:name` for a class or function, and anything else as it is.
+
+    Args:
+        kind: What it is, for the message if it has no such name.
+        given: The value that the user passed.
+    """
     if not hasattr(given, "__qualname__"):
         return given
     if not is_nameable(given):

@@ -1,146 +1,216 @@
-"""A trained team, and playing it."""
+"""A trained team, and how it is stored."""
 
-import contextlib
+import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.vector import VectorEnv
 
-from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.interface import Network, Viewed
+from ptmc_agents.nets.scaling import FeatureScale, make_scale
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import algorithm
-from ptmc_agents.settings import ENGINE_ENVS, LearnerSettings, NetworkSettings
+from ptmc_agents.settings import LearnerSettings, NetworkSettings
 from ptmc_agents.trainers.acting import Stepper
 from ptmc_agents.trainers.learner import Learner
 from ptmc_envs import InputError, TaskSpec, schema
 
-MAX_PARALLEL_EPISODES = 256
+NETWORK_SETTINGS = tuple(field.name for field in dataclasses.fields(NetworkSettings))
 
 
 class Policy:
     """Acts as in evaluation: PPO policies sample, Q-learning ones are greedy. `ptmc_agents.load` makes one.
 
     Call `reset` when an episode begins, then `act` at each step.
+
+    Args:
+        algo: The name of the algorithm that trained it.
+        net: The actor.
+        obs_scale: What observations pass through before the actor.
+        settings: The settings of the learner that trained it.
+        seed: The seed of its random choices.
     """
 
-    def __init__(self, algo: str, net: AgentNet, shape: Shape, settings: LearnerSettings, seed: int) -> None:
-        self.algo, self._net, self._shape = algo, net, shape
-        self._settings, self._exploit = dataclasses.asdict(settings), algorithm(algo).exploit
+    def __init__(
+        self, algo: str, net: Network, obs_scale: FeatureScale, settings: LearnerSettings, seed: int = 0
+    ) -> None:
+        self.algo = algo
+        self._net = net
+        self._obs_scale = obs_scale
+        self._settings = settings
+        self._exploit = algorithm(algo).exploit
         self.reset(seed)
 
     def reset(self, seed: int | None = None) -> None:
-        """Forget the episode so far. A seed also restarts the random choices."""
+        """Forget the episode so far.
+
+        Args:
+            seed: If given, the policy's random choices restart from it.
+        """
         self._stepper: Stepper | None = None
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
     def act(self, obs: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
-        """Actions [N] for observations [N, obs_dim] and masks [N, A]. All three may have a batch axis."""
-        obs, available = np.asarray(obs, np.float32, order="C"), np.asarray(action_mask, bool)
+        """Choose each agent's action.
+
+        Args:
+            obs: The agents' observations, [N, obs_dim] or, for B environments, [B, N, obs_dim].
+            action_mask: [N, A] or [B, N, A], not 0 for the actions that may be taken.
+
+        Returns:
+            The actions, [N] or [B, N].
+        """
+        obs = np.asarray(obs, np.float32, order="C")
+        available = np.asarray(action_mask, bool)
+        self._require_fit(obs.shape, available.shape)
         agents = obs.shape[:-1]
-        wanted = (*agents, self._shape.obs_dim), (*agents, len(self._shape.actions))
-        if obs.ndim not in (2, 3) or (obs.shape, available.shape) != wanted:
-            raise InputError(
-                f"this policy takes observations [N, {wanted[0][-1]}] and masks [N, {wanted[1][-1]}], "
-                f"not {list(obs.shape)} and {list(available.shape)}"
-            )
-        if self._net.per_agent and agents[-1] != self._shape.n_agents:
-            raise InputError(f"this policy plays {self._shape.n_agents} agents, not {agents[-1]}")
         obs = obs.reshape(-1, *obs.shape[-2:])
+        teams = obs.shape[:2]
         first = np.full(len(obs), self._stepper is None)
         if self._stepper is None:
-            self._stepper = Stepper(self._net, *obs.shape[:2])
-            self._previous = np.zeros(obs.shape[:2], np.int64)
-        elif self._previous.shape != obs.shape[:2]:
+            device = next(self._net.parameters()).device
+            self._stepper = Stepper(self._net, teams, device, self._obs_scale)
+            self._previous = np.zeros(teams, np.int64)
+        elif self._previous.shape != teams:
             raise InputError("the number of agents or environments changed; call reset() first")
-        available = available.reshape(*obs.shape[:2], -1)
-        turn = self._stepper({"obs": obs, "previous": self._previous, "first": first, "available": available})
+        now = {
+            "obs": obs,
+            "previous": self._previous,
+            "first": first,
+            "available": available.reshape(*teams, -1),
+        }
         with torch.no_grad():
-            self._previous = self._exploit(turn, self._rng)
+            self._previous = self._exploit(self._stepper.step(now), self._rng)
         return self._previous.reshape(agents).copy()
 
+    def _require_fit(self, obs_shape: tuple[int, ...], mask_shape: tuple[int, ...]) -> None:
+        shape = self._net.shape
+        agents = obs_shape[:-1]
+        fits = obs_shape == (*agents, shape.obs_dim) and mask_shape == (*agents, shape.n_actions)
+        if len(obs_shape) not in (2, 3) or not fits:
+            raise InputError(
+                f"this policy takes observations [N, {shape.obs_dim}] and masks [N, {shape.n_actions}], "
+                f"not {list(obs_shape)} and {list(mask_shape)}"
+            )
+        if self._net.per_agent and agents[-1] != shape.n_agents:
+            raise InputError(f"this policy plays {shape.n_agents} agents, not {agents[-1]}")
 
-def live_policy(algo: str, learner: Learner, seed: int) -> Policy:
-    """A policy that shares the learner's actor."""
-    return Policy(algo, learner.actor, learner.shape, learner.settings, seed)
+
+def live_policy(algo: str, learner: Learner, seed: int = 0) -> Policy:
+    """Return a policy that shares a learner's actor, and so follows its training.
+
+    Args:
+        algo: The name of the learner's algorithm.
+        learner: The learner.
+        seed: The seed of the policy's random choices.
+    """
+    return Policy(algo, learner.actor, learner.obs_scale, learner.settings, seed)
 
 
-def to_tree(policy: Policy) -> dict[str, Any]:
+def settings_of(policy: Policy) -> dict[str, Any]:
+    """Return the settings of the learner that trained a policy.
+
+    Args:
+        policy: The policy.
+    """
+    return dataclasses.asdict(policy._settings)
+
+
+def frozen_network(policy: Policy) -> Network:
+    """Return a copy of a policy's network that does not learn, to run beside an actor.
+
+    Args:
+        policy: The policy. The copy reads unscaled observations, as the policy does.
+    """
+    return copy.deepcopy(Viewed(policy._net, policy._obs_scale)).requires_grad_(False)
+
+
+def start_from(learner: Learner, policy: Policy, share: float = 1.0) -> None:
+    """Start a learner's actor from a policy's. Everything else in the learner stays fresh.
+
+    Args:
+        learner: A learner with the policy's network settings.
+        policy: The policy.
+        share: The policy's share in the new weights. The rest is the learner's own.
+    """
+    if share == 0:
+        return
+    learner.actor.move_towards(copy.deepcopy(policy._net).to(learner.device), share)
+    learner.obs_scale.load_state_dict(policy._obs_scale.state_dict())
+    learner.actor_replaced()
+
+
+def copy_actor(learner: Learner, policy: Policy) -> str | None:
+    """Give a learner an exact copy of a policy's actor, or return why its layers do not allow that.
+
+    Args:
+        learner: A learner with the policy's network settings.
+        policy: The policy.
+    """
     weights = policy._net.state_dict()
+    if _sizes(weights) != _sizes(learner.actor.state_dict()):
+        return f"its network, trained by {policy.algo}, has other layers"
+    learner.actor.load_state_dict(weights)
+    learner.obs_scale.load_state_dict(policy._obs_scale.state_dict())
+    learner.actor_replaced()
+    return None
+
+
+def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str | None:
+    """Return why a policy's weights do not fit a task or a run, or None if they do.
+
+    Args:
+        policy: The policy.
+        task: The task to be played.
+        settings: The run's settings. Only those of the network are compared, and only if they are there.
+    """
+    if reason := policy._net.shape.mismatch(Shape.of(task), policy._net.per_agent):
+        return reason
+    own = settings_of(policy)
+    for name in NETWORK_SETTINGS:
+        if name in settings and settings[name] != own[name]:
+            return f"its '{name}' is {own[name]!r} and the run's {settings[name]!r}"
+    return None
+
+
+def to_tree(policy: Policy, steps: int | None = None) -> dict[str, Any]:
+    """Return a policy as `store.save` takes it.
+
+    Args:
+        policy: The policy.
+        steps: The step of its run at which it is kept.
+    """
     return {
         "algo": policy.algo,
-        "shape": policy._shape._asdict(),
-        "settings": policy._settings,
-        "weights": weights,
+        "steps": steps,
+        "shape": policy._net.shape.to_table(),
+        "settings": settings_of(policy),
+        "weights": policy._net.state_dict(),
+        "obs_scale": policy._obs_scale.state_dict(),
     }
 
 
 def from_tree(tree: Mapping[str, Any]) -> Policy:
-    kind = algorithm(tree["algo"])
-    shape, settings = Shape(**tree["shape"]), schema.build(kind.settings_type, tree["settings"], "setting")
+    """Return the policy in a stored tree. A setting that did not exist yet takes its former default.
+
+    Args:
+        tree: As `to_tree` gives it.
+    """
+    learner_type = algorithm(tree["algo"])
+    settings_type = learner_type.settings_type
+    values = settings_type.defaults_of_edition(1, []) | tree["settings"]
+    settings = schema.build(settings_type, values, "setting")
+    shape = Shape.from_table(tree["shape"])
     with torch.random.fork_rng(devices=[]):
-        net = kind.make_actor(shape, settings)
+        net = learner_type.make_actor(shape, settings)
     net.load_state_dict(tree["weights"])
-    return Policy(tree["algo"], net, shape, settings, 0)
+    obs_scale = make_scale(settings.input_scale, shape.obs_dim)
+    obs_scale.load_state_dict(tree["obs_scale"])
+    return Policy(tree["algo"], net, obs_scale, settings)
 
 
-def network_of(policy: Policy) -> AgentNet:
-    return policy._net
-
-
-def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str | None:
-    """Why the policy's weights do not fit `task`, or a network with `settings`, if they do not."""
-    if reason := policy._shape.mismatch(Shape.of(task), policy._net.per_agent):
-        return reason
-    for name in (f.name for f in dataclasses.fields(NetworkSettings)):
-        value = policy._settings[name]
-        if settings.get(name, value) != value:
-            return f"its '{name}' is {value!r} and the run's {settings[name]!r}"
-    return None
-
-
-def play(
-    act: Callable[[np.ndarray, np.ndarray], np.ndarray], envs: VectorEnv, seed: int | None
-) -> Iterator[tuple[np.ndarray, np.ndarray, dict[str, Any]]]:
-    """One episode in each environment. Yields which are still in it, their rewards and the info."""
-    obs, info = envs.reset(seed=seed)
-    running = np.ones(envs.num_envs, bool)
-    while running.any():
-        obs, reward, terminated, truncated, info = envs.step(act(obs, info["action_mask"]))
-        yield running, reward, info
-        running = running & ~(terminated | truncated)
-
-
-def score(
-    policy: Policy, make_envs: Callable[[int], VectorEnv], episodes: int, seed: int
-) -> dict[str, float]:
-    """The mean task return and the win rate. Episode i starts from seed + i."""
-    total = wins = 0.0
-    for start in range(0, episodes, MAX_PARALLEL_EPISODES):
-        envs: Any = make_envs(min(episodes - start, MAX_PARALLEL_EPISODES))
-        if envs.unwrapped.task.engine:  # none has started yet
-            few = make_envs(min(episodes, policy._settings["num_envs"], ENGINE_ENVS))
-            with contextlib.closing(few):
-                return _score_on_engine(policy, few, episodes, seed)
-        policy.reset(seed + start)
-        for running, reward, info in play(policy.act, envs, seed + start):
-            total += info.get("task_reward", reward)[running].sum()
-            wins += info["battle_won"][running].sum()
-        envs.close()
-    return {"return": float(total / episodes), "win_rate": float(wins / episodes)}
-
-
-def _score_on_engine(policy: Policy, envs: VectorEnv, episodes: int, seed: int) -> dict[str, float]:
-    """A few environments play in rounds. An episode that a crash cuts short gives way to the next seed."""
-    results: list[np.ndarray] = []
-    while len(results) < episodes:
-        policy.reset(seed)
-        sums, failed = np.zeros((envs.num_envs, 2)), np.zeros(envs.num_envs, bool)
-        for running, reward, info in play(policy.act, envs, seed):
-            sums[running] += np.column_stack([info.get("task_reward", reward), info["battle_won"]])[running]
-            failed |= running & info["engine_failed"]
-        results += list(sums[~failed])
-        seed += envs.num_envs
-    return dict(zip(("return", "win_rate"), np.mean(results[:episodes], axis=0).tolist(), strict=True))
+def _sizes(weights: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tensor.shape for name, tensor in weights.items()}

@@ -4,62 +4,120 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from ptmc_envs.schema import field
+from ptmc_envs import schema
 
+field = schema.field
 Overrides = Mapping[str, Mapping[str, Any]]
+
+# The edition of the defaults. A release that changes a default raises it, and lists the old value in that
+# group's `former` table, so that stored runs and studies keep the settings that they were made with.
+EDITION = 2
+EVERY_TASK = "all"
 ENGINE_ENVS = 8  # side by side, where each environment is a copy of an outside program
+NETWORKS = ("mlp", "gru")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A group of settings. Each field is a flag and a keyword, and its default suits Predator-Prey."""
+    """A group of settings. Each field is a flag and a keyword, and its default suits Predator-Prey.
 
-    by_family: ClassVar[Overrides] = {}  # defaults for a task family, then for any "engine" or "large" task
-    presets: ClassVar[Overrides] = {}  # what `--preset NAME` lays over the defaults
+    The tables below are class attributes. A subclass's entries are laid over those of its bases.
+
+    Attributes:
+        by_family: Defaults for a family of tasks, such as "combat", or for any task with an "engine", with
+            "pictures" or with "large" observations.
+        presets: What `--preset NAME` lays over the defaults.
+        implies: For a setting, the defaults of other settings that change when the user gives it.
+        former: For an edition, the defaults that it had and the next does not, under "all" or a family.
+    """
+
+    by_family: ClassVar[Overrides] = {}
+    presets: ClassVar[Overrides] = {}
+    implies: ClassVar[Overrides] = {}
+    former: ClassVar[Mapping[int, Overrides]] = {}
 
     @classmethod
-    def inherited(cls, table: Literal["by_family", "presets"]) -> dict[str, dict[str, Any]]:
-        """One of those tables, each class's entries laid over those of its bases."""
+    def inherited(cls, table: Literal["by_family", "presets", "implies"]) -> dict[str, dict[str, Any]]:
+        """Return one of the tables, with each class's entries laid over those of its bases.
+
+        Args:
+            table: The name of the class attribute.
+        """
         merged: dict[str, dict[str, Any]] = {}
         for base in reversed(cls.__mro__):
             for name, values in vars(base).get(table, {}).items():
                 merged.setdefault(name, {}).update(values)
         return merged
 
+    @classmethod
+    def defaults_of_edition(cls, edition: int, families: list[str]) -> dict[str, Any]:
+        """Return the defaults in which an earlier edition differs from today's.
+
+        Args:
+            edition: The edition, from 1 to `EDITION`.
+            families: The entries of `by_family` that apply to the task.
+        """
+        defaults: dict[str, Any] = {}
+        for earlier in range(EDITION - 1, edition - 1, -1):
+            for base in reversed(cls.__mro__):
+                changed = vars(base).get("former", {}).get(earlier, {})
+                for family in (EVERY_TASK, *families):
+                    defaults |= changed.get(family, {})
+        return defaults
+
 
 @dataclass(frozen=True)
 class RunSettings(Settings):
+    """How a run is evaluated and saved, and where it computes."""
+
     evals: int = field(20, "evaluations in a run, evenly spaced, the last at its end", 1, 10_000)
     eval_episodes: int = field(32, "episodes in each evaluation", 1, 100_000)
+    eval_share: float = field(
+        0.0, "play fewer episodes if evaluation would take over this multiple of the budget; 0 never does"
+    )
     checkpoint_seconds: float = field(30.0, "seconds between checkpoints")
     device: str = field("cpu", "where the networks run: cpu, cuda, cuda:1...")
     threads: int = field(1, "CPU threads for PyTorch; another count rounds differently", 1, 1024)
     fast_matmul: bool = field(True, "allow faster matrix kernels, which some hardware runs in 16 or 19 bits")
     callback: str = field("", "module:name of a function(row, policy) that adds metrics to each evaluation")
 
-
-@dataclass(frozen=True)
-class PtmcSwitch(Settings):
-    ptmc: bool = field(False, "add tacit pre-training, hand-over and the constraint, and their settings")
+    by_family: ClassVar[Overrides] = {"outside": dict(eval_share=1.0), "engine": dict(eval_share=1.0)}
+    implies: ClassVar[Overrides] = {"eval_episodes": dict(eval_share=0.0)}
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: dict(eval_share=0.0)}}
 
 
 @dataclass(frozen=True)
 class NetworkSettings(Settings):
-    network: Literal["mlp", "gru"] = field("mlp", "second layer of each agent: feed-forward or recurrent")
+    """What an agent's network is. Two runs that agree on these settings can share weights."""
+
+    network: str = field("mlp", "mlp (feed-forward), gru (recurrent), or module:name of your own Network")
     encoder: str = field("", "module:name of your own torch Module(obs_dim, width), as the first layer")
     width: int = field(64, "units in each hidden layer", 1, 4096)
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
+    input_scale: Literal["none", "bounds", "running"] = field(
+        "none", "scale observations and states by their declared bounds, or their running mean and deviation"
+    )
 
     by_family: ClassVar[Overrides] = {
         "combat": dict(width=128, agent_id=True, last_action=True),
         "pacmen": dict(agent_id=True, last_action=True),
         "football": dict(width=128, agent_id=True, last_action=True),
+        "outside": dict(input_scale="bounds"),
     }
+    # A user's first layer is written for the observations as the task gives them.
+    implies: ClassVar[Overrides] = {"encoder": dict(input_scale="none")}
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: dict(input_scale="none")}}
+
+    def __post_init__(self) -> None:
+        if self.network not in NETWORKS and ":" not in self.network:
+            raise schema.unknown("network", self.network, NETWORKS)
 
 
 @dataclass(frozen=True)
 class LearnerSettings(NetworkSettings):
+    """What both training loops share."""
+
     num_envs: int = field(32, "environments played side by side", 1, 4096)
     rollout_steps: int = field(64, "steps of each environment between updates", 1, 10_000)
     gamma: float = field(0.99, "discount", 0, 1)

@@ -14,9 +14,9 @@ from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
 from ptmc_agents.nets.layers import mlp
 from ptmc_agents.settings import Overrides
-from ptmc_agents.trainers.acting import Turn, finite
-from ptmc_agents.trainers.learner import Averages
-from ptmc_agents.trainers.replay import Choice
+from ptmc_agents.trainers.acting import Decision, finite
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from ptmc_envs.schema import field
 
 WIDTH = 64
@@ -76,10 +76,10 @@ class Air(Qmix):
     def classifier(self) -> IdentityClassifier:
         return self.side["classifier"]  # type: ignore[return-value]
 
-    def explore(self, turn: Turn) -> np.ndarray:
-        q = torch.from_numpy(turn.scores).to(self.device)
-        scores = untypical_first(q, self.classifier(turn.hidden), self.classifier.alpha)
-        return self.epsilon_greedy(turn, finite(scores))
+    def explore(self, decision: Decision) -> np.ndarray:
+        q = torch.from_numpy(decision.scores).to(self.device)
+        scores = untypical_first(q, self.classifier(decision.features), self.classifier.alpha)
+        return self.epsilon_greedy(decision, finite(scores))
 
     def side_loss(self, choice: Choice, log: Averages) -> Tensor:
         classifier = self.classifier

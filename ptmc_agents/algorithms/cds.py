@@ -14,11 +14,13 @@ from torch import Tensor, nn
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
 from ptmc_agents.algorithms.qplex import DuplexMixer, QplexSettings
-from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.headed import HeadedNetwork
+from ptmc_agents.nets.interface import Network
 from ptmc_agents.nets.layers import IdentityMlp, ParallelLinear, mlp
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.settings import Overrides
-from ptmc_agents.trainers.learner import Averages
-from ptmc_agents.trainers.replay import Choice
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from ptmc_envs import TaskSpec
 from ptmc_envs.schema import field
 
@@ -79,21 +81,24 @@ def action_diversity(q: Tensor, every_head: Tensor, log_identity: Tensor | None,
     return losses.masked_kl((beta1 * q).log_softmax(0).T, mixture.clamp(min=1e-12).log().T)
 
 
-class OwnHeadsNet(AgentNet):
-    def __init__(self, shape: Shape, settings: CdsSettings, gain: float) -> None:
-        super().__init__(shape, settings, len(shape.actions), gain)
+class OwnHeadsNet(HeadedNetwork):
+    def __init__(self, base: Network, settings: CdsSettings) -> None:
+        super().__init__(base)
+        shape = base.shape
+        gain = base.role.gain
         self.per_agent = True
         self.extra["own"] = ParallelLinear(shape.n_agents, settings.width, len(shape.actions), gain)
 
-    def score(self, hidden: Tensor, latent: Tensor | None = None) -> Tensor:
-        return self.head(hidden) + self.extra["own"](hidden)
+    def add_heads(self, scores: Tensor, hidden: Tensor, latent: Tensor | None) -> Tensor:
+        return scores + self.extra["own"](hidden)
 
-    def every_head(self, hidden: Tensor) -> Tensor:
+    def every_head(self, hidden: Tensor, q: Tensor, agent: Tensor) -> Tensor:
         """Each agent's Q-values for each of the histories [R, width]: [N, A, R]."""
-        own, shared = self.extra["own"], self.head
-        weight = self.get_parameter("extra.own.weight").mT + shared.weight
-        bias = own.get_parameter("bias").mT + shared.bias.unsqueeze(-1)
-        return torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), hidden.T).unflatten(0, weight.shape[:2])
+        weight = self.get_parameter("extra.own.weight").mT
+        bias = self.get_parameter("extra.own.bias").mT
+        own = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), hidden.T).unflatten(0, weight.shape[:2])
+        shared = q - own.gather(0, agent.expand(1, *q.shape))[0]
+        return own + shared
 
 
 class Estimators(nn.Module):
@@ -145,8 +150,8 @@ class Cds(Qmix):
     settings_type = CdsSettings
 
     @classmethod
-    def make_actor(cls, shape: Shape, settings: CdsSettings) -> AgentNet:
-        return OwnHeadsNet(shape, settings, cls.head_gain)
+    def make_actor(cls, shape: Shape, settings: CdsSettings) -> Network:
+        return OwnHeadsNet(super().make_actor(shape, settings), settings)
 
     def make_mixer(self) -> nn.Module:
         return (
@@ -164,7 +169,8 @@ class Cds(Qmix):
         # Some are repeated to round their number up: oneDNN compiles and keeps a kernel for each new size.
         where = torch.cat([found, found[: -len(found) % ROW_MULTIPLE]]).unbind(1)
         hidden, *rest = _steps(choice, *where)
-        every_head, log_identity = self.actor.every_head(hidden), estimators.log_identity(hidden)
+        every_head = self.actor.every_head(hidden, choice.q[where].T, where[2])
+        log_identity = estimators.log_identity(hidden)
         by_action = action_diversity(choice.q[where].T, every_head, log_identity, s.beta1)
         informed, plain = estimators(hidden, *rest)
         reward = torch.zeros_like(choice.hidden[..., 0])

@@ -13,11 +13,12 @@ from torch import Tensor
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
+from ptmc_agents.nets.distributions import greedy
 from ptmc_agents.nets.layers import IdentityMlp, mlp
 from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.acting import Turn
-from ptmc_agents.trainers.learner import Averages
-from ptmc_agents.trainers.replay import Choice
+from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from ptmc_envs.schema import field
 
 WIDTH = 64
@@ -49,14 +50,14 @@ class Eoi(Qmix):
     def notice(self, now: dict[str, np.ndarray]) -> None:
         self.individual[now["first"]] = self.side_rng.random(now["first"].sum()) < self.settings.eoi_episodes
 
-    def explore(self, turn: Turn) -> np.ndarray:
-        actions, rng = super().explore(turn), self.side_rng
+    def explore(self, decision: Decision) -> np.ndarray:
+        actions, rng = super().explore(decision), self.side_rng
         envs = np.flatnonzero(self.individual & (rng.random(len(actions)) < self.settings.eoi_chance))
         if len(envs):
             agents = rng.integers(self.task.n_agents, size=len(envs))
             env, agent = (torch.from_numpy(index).to(self.device) for index in (envs, agents))
-            q = acting.finite(self.side["q"](turn.obs[env, agent], agent))
-            actions[envs, agents] = acting.greedy(q, turn.available[envs, agents])
+            q = acting.finite(self.side["q"](decision.obs[env, agent], agent))
+            actions[envs, agents] = greedy(q, decision.available[envs, agents])
         return actions
 
     def side_loss(self, choice: Choice, log: Averages) -> Tensor:

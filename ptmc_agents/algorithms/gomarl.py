@@ -12,12 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.headed import HeadedNetwork
+from ptmc_agents.nets.interface import Network
 from ptmc_agents.nets.layers import ParallelLinear, linear, mlp
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.settings import Overrides
-from ptmc_agents.trainers.learner import Averages
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from ptmc_agents.trainers.q_settings import QSettings
-from ptmc_agents.trainers.replay import Choice, ReplayLearner
+from ptmc_agents.trainers.replay import ReplayLearner
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import TaskSpec
 from ptmc_envs.schema import field
@@ -58,11 +61,13 @@ def similarity_loss(embedding: Tensor, group: Tensor) -> Tensor:
     return (unit @ unit.mT * sign).mean((-2, -1))
 
 
-class GeneratedHeadNet(AgentNet):
+class GeneratedHeadNet(HeadedNetwork):
     """`head` is the constant term of the linear maps that generate the weights and the bias."""
 
-    def __init__(self, shape: Shape, settings: GomarlSettings, gain: float) -> None:
-        super().__init__(shape, settings, len(shape.actions), gain)
+    def __init__(self, base: Network, settings: GomarlSettings) -> None:
+        super().__init__(base)
+        shape = base.shape
+        gain = base.role.gain
         self.to_embedding = mlp(settings.width, WIDTH, WIDTH)
         self.extra["weights"] = linear(settings.width, len(shape.actions) * WIDTH, gain, bias=False)
         self.extra["bias"] = linear(WIDTH, len(shape.actions), gain, bias=False)
@@ -70,13 +75,13 @@ class GeneratedHeadNet(AgentNet):
     def embed(self, hidden: Tensor) -> Tensor:
         return self.to_embedding(hidden.detach()).tanh()
 
-    def score(self, hidden: Tensor, latent: Tensor | None = None) -> Tensor:
+    def add_heads(self, scores: Tensor, hidden: Tensor, latent: Tensor | None) -> Tensor:
         with torch.no_grad():
             embedding = self.embed(hidden)
         # (G e) h as (G h) e, which is the same sum with a smaller array in the middle
         per_entry = self.extra["weights"](hidden).unflatten(-1, (-1, WIDTH))
         generated = (per_entry * embedding.unsqueeze(-2)).sum(-1)
-        return self.head(hidden) + generated + self.extra["bias"](embedding)
+        return scores + generated + self.extra["bias"](embedding)
 
 
 def _agent_generators(n_agents: int, width: int) -> nn.Module:
@@ -131,8 +136,8 @@ class Gomarl(ReplayLearner):
     regroupings: Tensor
 
     @classmethod
-    def make_actor(cls, shape: Shape, settings: GomarlSettings) -> AgentNet:
-        return GeneratedHeadNet(shape, settings, cls.head_gain)
+    def make_actor(cls, shape: Shape, settings: GomarlSettings) -> Network:
+        return GeneratedHeadNet(super().make_actor(shape, settings), settings)
 
     def make_mixer(self) -> nn.Module:
         self.register_buffer("regroupings", torch.zeros(1, dtype=torch.int64))
@@ -156,8 +161,8 @@ class Gomarl(ReplayLearner):
         """Each agent's w1, averaged over replay: [N]."""
         means = []
         for _ in range(REGROUP_BATCHES):
-            batch = self.replay.gather(self.draw_slots()).to(self.device)
-            means.append(self.mixer.w1(self.actor.encode(*batch.inputs)[0]).abs().mean(-1)[batch.valid])
+            batch = self.prepared(self.replay.gather(self.draw_slots()))
+            means.append(self.mixer.w1(self.actor(batch.inputs).features).abs().mean(-1)[batch.valid])
         return torch.cat(means).mean(0).cpu().numpy()
 
     @torch.no_grad()

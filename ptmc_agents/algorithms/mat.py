@@ -5,19 +5,23 @@ centralised. Departure: observations are embedded by the two layers that every a
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.nets.attention import attend
+from ptmc_agents.nets.distributions import Categorical
+from ptmc_agents.nets.flat import FlatNetwork
+from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear
-from ptmc_agents.settings import Overrides
+from ptmc_agents.nets.shape import Shape
+from ptmc_agents.settings import NETWORKS, Overrides
 from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.acting import Turn
-from ptmc_agents.trainers.on_policy import OnPolicyLearner, PPOSettings
+from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.trainers.on_policy import OnPolicyLearner
+from ptmc_agents.trainers.ppo_settings import PPOSettings
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError
 from ptmc_envs.schema import field
@@ -67,6 +71,8 @@ class MatSettings(PPOSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.network not in NETWORKS:
+            raise InputError(f"mat is a network of its own, so it cannot use the network {self.network!r}")
         if self.width % self.heads:
             raise InputError(f"'heads' ({self.heads}) must divide 'width' ({self.width})")
 
@@ -110,9 +116,9 @@ def _neck(width: int) -> list[nn.Module]:
     return [linear(width, width), nn.GELU(), nn.LayerNorm(width)]
 
 
-class Transformer(AgentNet):
+class Transformer(FlatNetwork):
     def __init__(self, shape: Shape, settings: MatSettings, gain: float) -> None:
-        super().__init__(shape, settings, len(shape.actions), gain)
+        super().__init__(shape, settings, Role("actor", shape.n_actions, gain))
         width, sizes = settings.width, (settings.width, settings.heads)
         blocks = range(settings.blocks)
         self.encoder = nn.Sequential(nn.LayerNorm(width), *(Block(*sizes, False) for _ in blocks))
@@ -121,8 +127,13 @@ class Transformer(AgentNet):
         self.decoder = nn.ModuleList(Block(*sizes, True) for _ in blocks)
         self.neck = nn.Sequential(*_neck(width))
 
-    def encode(self, *inputs: Any) -> tuple[Tensor, Tensor]:
-        hidden, memories = super().encode(*inputs)
+    def forward(self, inputs: Inputs) -> Outputs:
+        """The scores are blank: `decode` gives them, agent by agent."""
+        encoded, memories = self.encode(inputs)
+        return Outputs(encoded.new_zeros(*encoded.shape[:-1], self.role.outputs), encoded, memories)
+
+    def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        hidden, memories = super().encode(inputs)
         return self.encoder(hidden.flatten(0, 1)).view_as(hidden), memories
 
     def decode(self, encoded: Tensor, tokens: Tensor, past: Past | None = None) -> Tensor:
@@ -140,10 +151,10 @@ class Mat(OnPolicyLearner):
     actor: Transformer
     settings: MatSettings
     settings_type = MatSettings
-    no_tacit = "each agent's policy depends on the others' observations and actions, and a tacit one does not"
+    centralised = True
 
     @classmethod
-    def make_actor(cls, shape: Shape, settings: MatSettings) -> AgentNet:
+    def make_actor(cls, shape: Shape, settings: MatSettings) -> Network:
         return Transformer(shape, settings, cls.head_gain)
 
     def make_critic(self) -> nn.Module:
@@ -153,25 +164,25 @@ class Mat(OnPolicyLearner):
     def clipped_apart(self) -> list[nn.Module]:
         return []
 
-    @staticmethod
-    def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
-        assert isinstance(turn.net, Transformer)
-        turn.scores = np.empty(turn.available.shape, np.float32)
-        actions = np.zeros(turn.available.shape[:2], np.int64)
+    @classmethod
+    def exploit(cls, decision: Decision, rng: np.random.Generator) -> np.ndarray:
+        assert isinstance(decision.net, Transformer)
+        decision.scores = np.empty(decision.available.shape, np.float32)
+        actions = np.zeros(decision.available.shape[:2], np.int64)
         tokens, past = np.zeros_like(actions[:, :1]), Past()
-        for i, encoded in enumerate(turn.hidden.transpose(0, 1).contiguous().unsqueeze(2)):
-            logits = turn.net.decode(encoded, torch.from_numpy(tokens).to(encoded.device), past)
-            turn.scores[:, i] = acting.finite(logits)[:, 0]
-            actions[:, i] = acting.sample(turn.scores[:, i], turn.available[:, i], rng)
+        for i, encoded in enumerate(decision.features.transpose(0, 1).contiguous().unsqueeze(2)):
+            logits = decision.net.decode(encoded, torch.from_numpy(tokens).to(encoded.device), past)
+            decision.scores[:, i] = acting.finite(logits)[:, 0]
+            actions[:, i] = Categorical.sample(decision.scores[:, i], decision.available[:, i], rng)
             tokens = actions[:, i, None] + 1
         return actions
 
     def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
-        encoded, memories = self.actor.encode(*rows.inputs)
+        encoded, memories = self.actor.encode(rows.inputs)
         return self.value(encoded), memories
 
     def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
-        encoded, _ = self.actor.encode(*batch.inputs)
+        encoded, _ = self.actor.encode(batch.inputs)
         tokens = nn.functional.pad(batch.actions[..., :-1] + 1, (1, 0))
         logits = self.actor.decode(encoded.flatten(0, 1), tokens.flatten(0, 1))
         return logits.unflatten(0, batch.valid.shape), self.value(encoded)

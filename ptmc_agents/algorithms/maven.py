@@ -14,11 +14,14 @@ from torch import Tensor, nn
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
-from ptmc_agents.nets.agent import AgentNet, Shape
+from ptmc_agents.nets.distributions import Categorical
+from ptmc_agents.nets.headed import HeadedNetwork
+from ptmc_agents.nets.interface import Network
 from ptmc_agents.nets.layers import ParallelLinear, linear, mlp, unroll
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.learner import Averages
-from ptmc_agents.trainers.replay import Choice
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from ptmc_envs import TaskSpec
 from ptmc_envs.schema import field
 
@@ -33,23 +36,25 @@ class MavenSettings(QmixSettings):
     latent_entropy: float = field(0.5, "weight of the latent policy's entropy, against standardised returns")
 
 
-class LatentHeadNet(AgentNet):
+class LatentHeadNet(HeadedNetwork):
     """Q_i = W(z, i) h_i with W linear in both one-hots; `head` is its constant term."""
 
     best: Tensor
 
-    def __init__(self, shape: Shape, settings: MavenSettings, gain: float) -> None:
-        super().__init__(shape, settings, len(shape.actions), gain)
+    def __init__(self, base: Network, settings: MavenSettings) -> None:
+        super().__init__(base)
+        shape = base.shape
+        gain = base.role.gain
         self.per_agent, self.latent_size = True, settings.latents
         self.extra["agent"] = ParallelLinear(shape.n_agents, settings.width, len(shape.actions), gain)
         self.extra["latent"] = linear(settings.width, settings.latents * len(shape.actions), gain)
         self.register_buffer("best", torch.eye(settings.latents)[0].clone())
 
-    def score(self, hidden: Tensor, latent: Tensor | None = None) -> Tensor:
+    def add_heads(self, scores: Tensor, hidden: Tensor, latent: Tensor | None) -> Tensor:
         latent = self.best if latent is None else latent
         by_latent = self.extra["latent"](hidden).unflatten(-1, (self.latent_size, -1))
         chosen = (by_latent * latent[..., None, :, None]).sum(-2)
-        return self.head(hidden) + self.extra["agent"](hidden) + chosen
+        return scores + self.extra["agent"](hidden) + chosen
 
 
 class Discriminator(nn.Module):
@@ -84,7 +89,7 @@ class LatentPolicy(nn.Module):
     @torch.no_grad()
     def begin(self, envs: np.ndarray, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         log_odds = acting.finite(self.net(self.running.new_tensor(state)).log_softmax(-1))
-        z = acting.sample(log_odds, np.ones(log_odds.shape, bool), rng)
+        z = Categorical.sample(log_odds, np.ones(log_odds.shape, bool), rng)
         rows = np.column_stack([state, z, log_odds[np.arange(len(z)), z]])
         self.running[envs.tolist()] = self.running.new_tensor(rows)
         return z
@@ -112,8 +117,8 @@ class Maven(Qmix):
     settings_type = MavenSettings
 
     @classmethod
-    def make_actor(cls, shape: Shape, settings: MavenSettings) -> AgentNet:
-        return LatentHeadNet(shape, settings, cls.head_gain)
+    def make_actor(cls, shape: Shape, settings: MavenSettings) -> Network:
+        return LatentHeadNet(super().make_actor(shape, settings), settings)
 
     def build(self) -> None:
         super().build()

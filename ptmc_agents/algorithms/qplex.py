@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ptmc_agents.nets.layers import mlp, parallel_mlp
+from ptmc_agents.trainers.choice import Choice
 from ptmc_agents.trainers.q_settings import QSettings
-from ptmc_agents.trainers.replay import Choice, ReplayLearner
+from ptmc_agents.trainers.replay import ReplayLearner
 from ptmc_envs import TaskSpec
 from ptmc_envs.schema import field
 

@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from ptmc_agents.trainers.replay import Choice, ReplayLearner
+from ptmc_agents.trainers.choice import Choice
+from ptmc_agents.trainers.replay import ReplayLearner
 
 
 class SumMixer(nn.Module):

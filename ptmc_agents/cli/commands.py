@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 
 from ptmc_agents import api, pictures, store
+from ptmc_agents.algorithms.ptmc.settings import is_pretraining_setting
 from ptmc_agents.cli.demo import demo
 from ptmc_agents.cli.flags import TrainingParser, add_env, number
 from ptmc_agents.cli.main import Parser, Stopped
 from ptmc_agents.cli.progress import show_progress
 from ptmc_agents.runs.folder import RunFolder, unused_path
-from ptmc_agents.runs.metrics import read_rows
-from ptmc_agents.tacit.pretraining import is_pretraining_setting
+from ptmc_agents.runs.rows import read_rows
 from ptmc_envs import InputError, schema
 
 

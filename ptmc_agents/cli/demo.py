@@ -10,7 +10,7 @@ from ptmc_agents.cli.flags import number
 from ptmc_agents.cli.main import Parser
 from ptmc_agents.cli.progress import show_progress
 from ptmc_agents.runs.folder import RunFolder, unused_path
-from ptmc_agents.runs.metrics import Row, read_rows
+from ptmc_agents.runs.rows import Row, read_rows
 
 ENV = "ptmc/PredatorPrey-10v5-v0"
 ALGOS = ("mappo", "ptmc-mappo")

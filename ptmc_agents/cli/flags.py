@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from ptmc_agents.cli.main import Parser
 from ptmc_agents.registry import ALGORITHMS
-from ptmc_agents.runs.config import names_in, setting_groups, unknown_setting
+from ptmc_agents.runs.resolving import names_in, setting_groups, unknown_setting
 from ptmc_envs import InputError
 
 
@@ -72,7 +72,7 @@ class TrainingParser(Parser):
         users: dict[str, dict[str, Any]] = {}  # setting -> algorithm -> its default
         fields: dict[str, dataclasses.Field] = {}
         for algo in algos:
-            for group in setting_groups(algo, bool(self.algo) and (pretrain_only or self.ptmc)):
+            for group in setting_groups(algo, {"ptmc": bool(self.algo) and (pretrain_only or self.ptmc)}):
                 for f in dataclasses.fields(group):
                     users.setdefault(f.name, {})[algo] = getattr(group, f.name)
                     fields.setdefault(f.name, f)
@@ -94,7 +94,7 @@ class TrainingParser(Parser):
     def unknown_flag(self, flag: str) -> InputError:
         name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
         if self.algo and _flag(name) not in self._option_string_actions:
-            own = names_in(setting_groups(self.algo, self.ptmc))
+            own = names_in(setting_groups(self.algo, {"ptmc": self.ptmc}))
             if name not in own and any(name in names_in(setting_groups(algo)) for algo in ALGORITHMS):
                 return unknown_setting(name, self.algo, own)
         return super().unknown_flag(flag)

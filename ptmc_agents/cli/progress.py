@@ -7,7 +7,7 @@ from rich import progress
 from rich.console import Console
 
 from ptmc_agents.api import OnRow
-from ptmc_agents.runs.metrics import Row
+from ptmc_agents.runs.rows import Row
 
 
 @contextlib.contextmanager

@@ -1,1 +1,1 @@
-"""Network modules."""
+"""The network interface, the built-in networks, and distributions over actions."""

@@ -17,18 +17,32 @@ class ReturnScale(nn.Module):
         self.register_buffer("sums", torch.zeros(3))  # weight, mean, mean square
 
     def observe(self, returns: Tensor) -> None:
-        self.sums.lerp_(
-            torch.stack([returns.new_ones(()), returns.mean(), returns.square().mean()]), 1 - DECAY
-        )
+        """Move the averages towards a new sample.
+
+        Args:
+            returns: The sample, of any shape.
+        """
+        sample = torch.stack([returns.new_ones(()), returns.mean(), returns.square().mean()])
+        self.sums.lerp_(sample, 1 - DECAY)
 
     def _moments(self) -> tuple[Tensor, Tensor]:
         mean, square = self.sums[1:] / self.sums[0].clamp(min=1e-8)
         return mean, (square - mean.square()).clamp(min=VARIANCE_FLOOR).sqrt()
 
     def shrink(self, returns: Tensor) -> Tensor:
+        """Return what the critic should predict.
+
+        Args:
+            returns: Returns in the task's unit, of any shape.
+        """
         mean, deviation = self._moments()
         return (returns - mean) / deviation
 
     def expand(self, predictions: Tensor) -> Tensor:
+        """Return values in the task's unit.
+
+        Args:
+            predictions: The critic's outputs, of any shape.
+        """
         mean, deviation = self._moments()
         return predictions * deviation + mean

@@ -1,6 +1,5 @@
 """What a report knows of one run, and reading that from folders."""
 
-import dataclasses
 import functools
 import os
 import statistics
@@ -12,7 +11,8 @@ from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.runs import config as run_config
 from ptmc_agents.runs.folder import RunFolder
-from ptmc_agents.runs.metrics import Row, read_rows
+from ptmc_agents.runs.resolving import resolve
+from ptmc_agents.runs.rows import Row, read_rows
 from ptmc_agents.studies import record
 from ptmc_agents.studies.identity import WITHOUT_EFFECT
 from ptmc_envs import InputError
@@ -53,8 +53,7 @@ def with_defaults(algo: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 @functools.cache
 def _defaults(algo: str, ptmc: bool) -> dict[str, Any]:
-    groups = run_config.setting_groups(algo, ptmc)
-    return {name: value for group in groups for name, value in dataclasses.asdict(group).items()}
+    return resolve(algo, {"ptmc": True} if ptmc else {}, edition=1)
 
 
 def read_folders(root: Path, notes: list[str]) -> list[Result]:

@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 
 from ptmc_agents import store
-from ptmc_agents.policy import from_tree, play
+from ptmc_agents.evaluation import play
+from ptmc_agents.policy import from_tree
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.figures import Picture
 from ptmc_agents.reports.groups import Methods, short

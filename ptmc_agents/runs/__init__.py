@@ -1,1 +1,1 @@
-"""Runs and their folders."""
+"""A run: its config, its folder, its phases, and the loop that executes them."""

@@ -6,11 +6,11 @@ import importlib.metadata
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,97 +18,57 @@ from gymnasium.vector import VectorEnv
 
 import ptmc_envs
 from ptmc_agents import plugins, store
-from ptmc_agents.registry import ALGORITHMS, algorithm
-from ptmc_agents.settings import PtmcSwitch, RunSettings, Settings
-from ptmc_agents.tacit.settings import BY_PRETRAINER, TacitSettings
-from ptmc_agents.trainers.buffer import bytes_per_step
+from ptmc_agents.registry import algorithm, algorithm_name
+from ptmc_agents.runs import resolving
+from ptmc_agents.settings import EDITION, Settings
 from ptmc_agents.trainers.learner import Learner
+from ptmc_agents.trainers.memory import Need
 from ptmc_envs import InputError, TaskSpec, schema
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `edition`, which is then 1, and no `fingerprint`
+MIN_STEPS = 10
 MAX_STEPS = 10**12
-LARGE_STEP_BYTES = 10_000
-
-
-def setting_groups(algo: str, ptmc: bool = False) -> list[Settings]:
-    """The algorithm's default settings. With `ptmc`, the last group is always the tacit model's."""
-    learner = algorithm(algo)
-    groups = [RunSettings(), learner.settings_type()]
-    if learner.tacit:
-        return [*groups, learner.tacit]
-    if ptmc and learner.no_tacit:
-        raise InputError(f"{algo} cannot use a tacit model: {learner.no_tacit}")
-    return [*groups, PtmcSwitch(), *([BY_PRETRAINER[learner.pretrainer]] if ptmc else [])]
-
-
-def names_in(groups: list[Settings]) -> list[str]:
-    return [f.name for group in groups for f in dataclasses.fields(group)]
-
-
-def unknown_setting(name: str, algo: str, valid: list[str]) -> InputError:
-    learner = algorithm(algo)
-    if not learner.no_tacit and name in names_in([BY_PRETRAINER[learner.pretrainer]]):
-        return InputError(f"setting '{name}' applies to {algo} only with --ptmc")
-    owners = [other for other in ALGORITHMS if name in names_in(setting_groups(other))]
-    if owners and algo not in owners:
-        return InputError(f"setting '{name}' does not apply to {algo}; it belongs to {', '.join(owners)}")
-    return schema.unknown("setting", name, valid)
-
-
-def _families(task: TaskSpec) -> list[str]:
-    """The entries of `Settings.by_family` that apply, in order."""
-    kinds = {task.family: True, "engine": task.engine, "large": bytes_per_step(task) > LARGE_STEP_BYTES}
-    return [name for name, applies in kinds.items() if applies]
-
-
-def _resolve(
-    algo: str, groups: list[Settings], families: list[str], preset: str | None, given: Mapping[str, Any]
-) -> dict:
-    """Later wins: defaults, the family's defaults, the preset, what the user gave."""
-    for name in given:
-        if name not in names_in(groups):
-            raise unknown_setting(name, algo, names_in(groups))
-    presets = [name for group in groups for name in group.inherited("presets")]
-    if preset is not None and preset not in presets:
-        raise schema.unknown(f"preset for {algo}:", preset, presets)
-    resolved: dict[str, Any] = {}
-    for group in groups:
-        values = dataclasses.asdict(group)
-        for family in families:
-            values |= group.inherited("by_family").get(family, {})
-        values |= group.inherited("presets").get(preset or "", {})
-        values |= {name: given[name] for name in values if name in given}
-        resolved |= dataclasses.asdict(schema.build(type(group), values, "setting"))
-    return resolved
-
-
-def task_of(env: Any, env_args: Mapping[str, Any]) -> TaskSpec:
-    with contextlib.closing(ptmc_envs.make_vec(env, 1, **env_args)) as envs:
-        return envs.unwrapped.task  # type: ignore[attr-defined]
-
-
-def _named(env: Any) -> tuple[str, Any]:
-    """What `config.json` calls an environment, and the environment itself if that cannot bring it back."""
-    if isinstance(env, str | os.PathLike):
-        return os.fspath(env).removeprefix("ptmc_envs:"), None
-    if plugins.is_nameable(env):
-        return plugins.name_of("environment", env), None
-    return f"<{type(env).__name__}>", env
+# The settings that say where and how safely a run computes. They are no part of its identity.
+WITHOUT_EFFECT = ("checkpoint_seconds", "device", "threads")
+_TRAINERS_KEYWORDS = ("num_envs", "autoreset_mode", "vectorization_mode", "render_mode")
+_LIBRARIES = ("ptmc", "torch", "numpy", "numba")
+Group = TypeVar("Group", bound=Settings)
 
 
 @dataclass(frozen=True)
 class RunConfig:
+    """Everything that decides a run.
+
+    Attributes:
+        algo: The algorithm's name, or `module:name`.
+        env: An id with its version, `module:function`, the scenario file whose fields `env_args` holds, or
+            the type of an object in angle brackets.
+        env_args: The environment's keywords.
+        steps: The whole budget, in joint environment steps.
+        seed: Decides every random draw.
+        settings: The value of every setting.
+        preset: The presets that were used, joined by commas.
+        tacit: Where the run's tacit model came from, if it was not trained in the run.
+        init: The run whose actor this one starts from.
+        versions: The versions of ptmc and its libraries.
+        edition: The edition of the defaults that the settings were resolved with.
+        fingerprint: The task's digest of its rules and unit data. It is empty in format 1.
+        unnamed: The environment, where no name can bring it back. It is never stored.
+    """
+
     algo: str
-    env: str  # an id, module:function, the scenario file whose fields `env_args` holds, or <an object's type>
+    env: str
     env_args: dict
     steps: int
     seed: int
     settings: dict
     preset: str = ""
-    tacit: str = ""  # where the tacit model came from, if it was not trained here
-    init: str = ""  # the run whose actor this one starts from
+    tacit: str = ""
+    init: str = ""
     versions: dict = dataclasses.field(default_factory=dict)
-    unnamed: Any = None  # the environment, where no name can bring it back; never stored
+    edition: int = 1
+    fingerprint: str = ""
+    unnamed: Any = None
 
     @classmethod
     def create(
@@ -119,82 +79,127 @@ class RunConfig:
         seed: int,
         env_args: Mapping[str, Any],
         settings: Mapping[str, Any],
-        preset: str | None = None,
-        pretrain_only: bool = False,
+        preset: str | Sequence[str] | None = None,
+        edition: int = EDITION,
+        suggested: Mapping[str, Any] | None = None,
     ) -> "RunConfig":
-        algo = plugins.name_of("algorithm", algo)
-        settings = {name: plugins.name_of(name, value) for name, value in settings.items()}
-        groups = setting_groups(algo, pretrain_only or settings.get("ptmc") is True)
+        """Resolve and check what a user asked for.
+
+        Args:
+            algo: An algorithm's name or class.
+            env: Whatever `ptmc_envs.make_vec` takes.
+            steps: The whole budget.
+            seed: Decides every random draw.
+            env_args: The environment's keywords.
+            settings: The settings that the user gave.
+            preset: One or several presets.
+            edition: The edition of the defaults.
+            suggested: Values that replace the defaults, such as those of a network that the run starts from.
+        """
+        algo = algorithm_name(algo)
+        given = {name: plugins.name_of(name, value) for name, value in settings.items()}
+        resolving.method_types(algo, given)  # a wrong algorithm is reported before a wrong environment
         env, unnamed = _named(env)
-        env_args = {name: plugins.name_of(name, v) if name == "prior" else v for name, v in env_args.items()}
-        for name in env_args.keys() & {"num_envs", "autoreset_mode", "vectorization_mode", "render_mode"}:
-            raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
-        task = task_of(env if unnamed is None else unnamed, env_args)
-        ours = "env" not in task.scenario  # an outside environment's table only names it
-        if ours and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
+        env_args = _with_named_prior(env_args)
+        with contextlib.closing(
+            ptmc_envs.make_vec(env if unnamed is None else unnamed, 1, **env_args)
+        ) as envs:
+            task: TaskSpec = envs.unwrapped.task  # type: ignore[attr-defined]
+            if envs.spec is not None and envs.spec.id in ptmc_envs.env_ids():
+                env = envs.spec.id  # with its version, so that the run keeps its rules in later releases
+        is_outside = "env" in task.scenario  # its table only names it
+        if not is_outside and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
             env_args["scenario"] = task.scenario  # the run must outlive the file
-        resolved = _resolve(algo, groups, _families(task), preset, settings)
+
+        presets = resolving.preset_names(preset)
+        resolved = resolving.resolve(algo, given, resolving.families_of(task), presets, edition, suggested)
         if "-Shaped-" in env or env_args.get("variant") == "Shaped":
             env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
-        for name, value in env_args.items():
-            try:
-                json.dumps(value)
-            except TypeError:
-                raise InputError(
-                    f"a run stores '{name}' as JSON, which cannot hold {value!r} (a prior is 'module:name')"
-                ) from None
+        _require_json(env_args)
         config = cls(
             algo=algo,
             env=env,
             env_args=env_args,
-            steps=schema.check("steps", steps, int, 10, MAX_STEPS),
+            steps=schema.check("steps", steps, int, MIN_STEPS, MAX_STEPS),
             seed=schema.check("seed", seed, int),
             settings=resolved,
-            preset=preset or "",
-            versions={name: importlib.metadata.version(name) for name in ("ptmc", "torch", "numpy", "numba")},
+            preset=",".join(presets),
+            versions={name: importlib.metadata.version(name) for name in _LIBRARIES},
+            edition=edition,
+            fingerprint=task.fingerprint,
             unnamed=unnamed,
         )
-        config.learner_type.check_size(task, config.group(config.learner_type.settings_type))
+        config.learner_type.memory_needs(task, config.learner_settings, config.steps)  # raises past a limit
         return config
-
-    def save(self, path: Path) -> None:
-        stored = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "unnamed"}
-        text = json.dumps({"format": FORMAT, **stored}, indent=2)
-        store.write_atomically(path, f"{text}\n".encode())
 
     @classmethod
     def load(cls, path: Path) -> "RunConfig":
+        """Read a stored config. A setting that did not exist then takes the value that it would have had.
+
+        Args:
+            path: The file. It is refused by name if it cannot be used.
+        """
         try:
             table = dict(json.loads(path.read_bytes()))
         except (ValueError, TypeError) as error:
             raise InputError(f"{path}: damaged ({error})") from None
-        store.require_known_format(path, table.pop("format", None), FORMAT)
+        if "format" not in table:
+            raise InputError(f"{path}: not a file of ptmc's (it has no 'format')")
+        store.require_known_format(path, table.pop("format"), FORMAT)
         try:
             config = schema.build(cls, table)
-            groups = setting_groups(config.algo, config.settings.get("ptmc") is True)
-            settings = _resolve(config.algo, groups, [], None, config.settings)
+            settings = resolving.resolve(config.algo, config.settings, edition=config.edition)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return dataclasses.replace(config, settings=settings)
 
+    def save(self, path: Path) -> None:
+        """Write the config, atomically.
+
+        Args:
+            path: The file.
+        """
+        names = [field.name for field in dataclasses.fields(self) if field.name != "unnamed"]
+        table = {"format": FORMAT} | {name: getattr(self, name) for name in names}
+        store.write_atomically(path, f"{json.dumps(table, indent=2)}\n".encode())
+
     @property
     def learner_type(self) -> type[Learner]:
+        """The algorithm's class."""
         return algorithm(self.algo)
 
-    def group(self, kind: type[schema.T]) -> schema.T:
-        """The resolved settings of one dataclass."""
-        return kind(**{f.name: self.settings[f.name] for f in dataclasses.fields(kind)})  # type: ignore[arg-type]
+    @property
+    def learner_settings(self) -> Any:
+        """The algorithm's own group of settings."""
+        return self.group(self.learner_type.settings_type)
 
     @property
-    def uses_tacit(self) -> bool:
-        return self.learner_type.tacit is not None or self.settings["ptmc"]
+    def method_types(self) -> list[Any]:
+        """The classes of the methods that the run uses."""
+        return resolving.method_types(self.algo, self.settings)
 
     @property
-    def tacit_settings(self) -> TacitSettings:
-        return self.group(type(setting_groups(self.algo, ptmc=True)[-1]))  # type: ignore[return-value]
+    def memory_needs(self) -> list[Need]:
+        """About how much memory the run takes, and for what."""
+        return self.learner_type.memory_needs(self.task, self.learner_settings, self.steps)
+
+    @property
+    def eval_steps(self) -> list[int]:
+        """The steps at which the run is evaluated and its actor kept."""
+        evals = min(self.settings["evals"], self.steps)
+        return [self.steps * number // evals for number in range(1, evals + 1)]
+
+    def group(self, kind: type[Group]) -> Group:
+        """Return the run's values of one group of settings.
+
+        Args:
+            kind: The group's dataclass.
+        """
+        return kind(**{field.name: self.settings[field.name] for field in dataclasses.fields(kind)})
 
     @cached_property
     def device(self) -> torch.device:
+        """Where the networks run. Asking raises an `InputError` if this computer has no such device."""
         name = self.settings["device"]
         try:
             return torch.empty(0, device=name).cpu().to(name).device
@@ -203,7 +208,7 @@ class RunConfig:
 
     @property
     def source(self) -> Any:
-        """What `ptmc_envs.make_vec` takes."""
+        """The environment, as `ptmc_envs.make_vec` takes it."""
         if self.env.startswith("<") and self.unnamed is None:
             raise InputError(
                 f"this run's environment, {self.env}, was an object with no module:name; "
@@ -212,22 +217,74 @@ class RunConfig:
         return self.env if self.unnamed is None else self.unnamed
 
     def make_envs(self, num_envs: int) -> VectorEnv:
+        """Make the run's task.
+
+        Args:
+            num_envs: The number of environments side by side.
+        """
         return ptmc_envs.make_vec(self.source, num_envs, **self.env_args)
+
+    @property
+    def task(self) -> TaskSpec:
+        """What the run's task declares."""
+        return self._probe.task
+
+    @property
+    def prior(self) -> ptmc_envs.Prior | None:
+        """The task's prior, or the one that the user gave."""
+        return self._probe.prior
 
     @cached_property
     def _probe(self) -> Any:
         with contextlib.closing(self.make_envs(1)) as envs:
             return envs.unwrapped
 
-    @property
-    def task(self) -> TaskSpec:
-        return self._probe.task
-
-    @property
-    def prior_name(self) -> str | None:
-        return self._probe.prior and self._probe.prior.name
-
     def stream(self, purpose: str, index: int = 0) -> int:
-        """A seed of its own for each use of randomness, so that none disturbs another."""
+        """Return a seed of its own for each use of randomness, so that none disturbs another.
+
+        Args:
+            purpose: Any name for that use.
+            index: Tells several uses of one purpose apart.
+        """
         sequence = np.random.SeedSequence(self.seed, spawn_key=(zlib.crc32(purpose.encode()), index))
         return int(sequence.generate_state(1, np.uint64)[0]) >> 2
+
+
+def task_of(env: Any, env_args: Mapping[str, Any]) -> TaskSpec:
+    """Return what an environment declares. No engine is started.
+
+    Args:
+        env: Whatever `ptmc_envs.make_vec` takes.
+        env_args: Its keywords.
+    """
+    with contextlib.closing(ptmc_envs.make_vec(env, 1, **env_args)) as envs:
+        return envs.unwrapped.task  # type: ignore[attr-defined]
+
+
+def _named(env: Any) -> tuple[str, Any]:
+    """Return what `config.json` calls an environment, and the environment if that cannot bring it back."""
+    if isinstance(env, str | os.PathLike):
+        return os.fspath(env).removeprefix("ptmc_envs:"), None
+    if plugins.is_nameable(env):
+        return plugins.name_of("environment", env), None
+    return f"<{type(env).__name__}>", env
+
+
+def _with_named_prior(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    for name in _TRAINERS_KEYWORDS:
+        if name in env_args:
+            raise InputError(f"'{name}' is the trainer's to choose, not an environment argument")
+    named = dict(env_args)
+    if "prior" in named:
+        named["prior"] = plugins.name_of("prior", named["prior"])
+    return named
+
+
+def _require_json(env_args: Mapping[str, Any]) -> None:
+    for name, value in env_args.items():
+        try:
+            json.dumps(value)
+        except TypeError:
+            raise InputError(
+                f"a run stores '{name}' as JSON, which cannot hold {value!r} (a prior is 'module:name')"
+            ) from None

@@ -7,26 +7,31 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from numba.core.codegen import get_host_cpu_features
 
 
 @contextlib.contextmanager
 def torch_options(threads: int, fast_matmul: bool) -> Iterator[None]:
-    before = torch.get_num_threads(), torch.get_float32_matmul_precision()
+    """Set PyTorch's threads and the precision of its matrix products, and give the caller's back afterwards.
+
+    Args:
+        threads: The number of CPU threads.
+        fast_matmul: Whether products may be rounded to bfloat16 on a CPU, and to TF32 on a GPU.
+    """
+    # Each back end's own switch: the process-wide one raises once a caller has used these.
+    cpu: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    gpu: Any = torch.backends.cuda.matmul
+    threads_before = torch.get_num_threads()
+    cpu_before = cpu.fp32_precision
+    gpu_before = gpu.fp32_precision
     torch.set_num_threads(threads)
-    # "medium" hands a CPU's products to oneDNN. With bf16 units it is twice as fast as MKL at full
-    # precision, and on an AVX-512 CPU without them slower.
-    cpu = get_host_cpu_features()
-    pays = "+avx512bf16" in cpu or "+avx512f" not in cpu or torch.cuda.is_available()
-    torch.set_float32_matmul_precision("medium" if fast_matmul and pays else "highest")
-    # Once a block of almost 32 MiB has been freed, glibc keeps smaller ones for reuse. Otherwise every
-    # update gives its arrays back to the system, and pays page faults for them again.
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    cpu.fp32_precision = "bf16" if fast_matmul else "ieee"
+    gpu.fp32_precision = "tf32" if fast_matmul else "ieee"
     try:
         yield
     finally:
-        torch.set_num_threads(before[0])
-        torch.set_float32_matmul_precision(before[1])
+        torch.set_num_threads(threads_before)
+        cpu.fp32_precision = cpu_before
+        gpu.fp32_precision = gpu_before
 
 
 class HeldSignals:
@@ -51,7 +56,8 @@ class HeldSignals:
 
     def release(self) -> None:
         """Deliver the signal that was held, if any."""
-        number, self.caught = self.caught, None
+        number = self.caught
+        self.caught = None
         if number is not None:
             signal.raise_signal(number)
 

@@ -1,206 +1,224 @@
-"""A run: pre-train if the algorithm asks for it, then collect, evaluate, update and checkpoint."""
+"""A run: its phases in order, with evaluations, metrics and checkpoints along the way."""
 
 import contextlib
+import re
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ptmc_agents import plugins, store
+from ptmc_agents import store
 from ptmc_agents.errors import Diverged
-from ptmc_agents.policy import live_policy, mismatch, network_of, score
+from ptmc_agents.policy import copy_actor, mismatch
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.evaluator import Evaluator
 from ptmc_agents.runs.folder import RunFolder
-from ptmc_agents.runs.metrics import MetricsLog, Row
+from ptmc_agents.runs.method import Method
+from ptmc_agents.runs.metrics import MetricsLog
+from ptmc_agents.runs.phase import Phase, run_phases
 from ptmc_agents.runs.process import HeldSignals
+from ptmc_agents.runs.rows import Row
 from ptmc_agents.runs.shards import ReplayShards
-from ptmc_agents.settings import RunSettings
-from ptmc_agents.tacit.model import TacitModel
-from ptmc_agents.tacit.pretraining import Pretraining
-from ptmc_agents.tacit.teacher import Teacher
-from ptmc_agents.trainers.collector import Collector
+from ptmc_agents.trainers.learner import Learner
+from ptmc_agents.trainers.memory import require_memory
 from ptmc_agents.trainers.replay import ReplayLearner
 from ptmc_envs import InputError
 
+MAIN_PHASE = "train"
+OnRow = Callable[[Row], None]
+_FRESH = {"wall_s": 0.0, "metrics_bytes": 0, "replay": [], "episode_length": 0.0}
+
 
 class Run:
-    """Making one checks and loads everything it needs, and writes nothing."""
+    """A run that is ready to begin or go on. Making one checks and loads what it needs, and writes nothing.
+
+    Args:
+        config: The run's config.
+        folder: The run's folder.
+        checkpoint: What to go on from, or None to begin.
+
+    Attributes:
+        phase: The phase that it is in.
+    """
 
     def __init__(
         self, config: RunConfig, folder: RunFolder, checkpoint: dict[str, Any] | None = None
     ) -> None:
-        self.config, self.folder = config, folder
-        self.settings = config.group(RunSettings)
-        evals = min(self.settings.evals, config.steps)
-        self.eval_steps = [config.steps * k // evals for k in range(1, evals + 1)]
-        self.callback = self.settings.callback and plugins.load("callback", self.settings.callback)
-        self.pretraining: Pretraining | None = None
-        self.model: TacitModel | None = None
-        saved = checkpoint or {"phase": None, "wall_s": 0.0, "metrics_bytes": 0, "replay": []}
-        self.began, self.metrics_bytes = time.monotonic() - saved["wall_s"], saved["metrics_bytes"]
-
-        if not config.uses_tacit:
-            self._begin_training()
-        elif saved["phase"] == "train" or config.tacit:
-            self.model = TacitModel.load(folder.tacit_model if checkpoint else Path(config.tacit), config)
-            self._begin_training()
-        else:
-            cap = max(1, int(config.steps * config.tacit_settings.pretrain_share))
-            self.pretraining = Pretraining(config, cap)
-            self.pretraining.passes = saved.get("passes", 0)
-            self.collector = self.pretraining.collector
-
-        self.shards = ReplayShards(folder.replay, self.phase, saved["replay"])
-        self.remarks: dict[str, float] = {}  # for the next row of metrics
+        require_memory(config.memory_needs)
+        saved: dict[str, Any] = checkpoint or _FRESH
+        self.config = config
+        self.folder = folder
+        self._began_at = time.monotonic() - saved["wall_s"]
+        self._metrics_bytes = saved["metrics_bytes"]
+        self._eval_steps = config.eval_steps
+        self._evaluator = Evaluator(config, folder, saved["episode_length"])
+        self._remarks: dict[str, float] = {}  # for the next row of metrics
+        self._methods: list[Method] = [kind(config, folder) for kind in config.method_types]
+        self._owners = _owners_of_earlier_phases(self._methods)
+        self._order = [*self._owners, MAIN_PHASE]
         if checkpoint:
-            if not config.task.snapshots:
-                self.remarks = {"resume/fresh_episodes_at": checkpoint["steps"]}
-            self.collector.load_state(checkpoint["trainer"])
-            if isinstance(self.collector.learner, ReplayLearner):
-                self.shards.load(self.collector.learner.replay)
-        elif config.init:
-            self._copy_actor(RunFolder(config.init))
+            self._restore(checkpoint)
+        else:
+            self._enter(self._order[0], sum(method.borrowed_steps for method in self._methods))
 
-    @property
-    def phase(self) -> str:
-        return "pretrain" if self.pretraining else "train"
+    def execute(self, on_row: OnRow | None = None) -> None:
+        """Train until the budget is spent.
 
-    @property
-    def steps(self) -> int:
-        """Counted from the start of pre-training."""
-        return self.collector.learner.steps + (self.model.steps if self.model else 0)
+        Args:
+            on_row: Called with each row of metrics.
+        """
+        self._on_row = on_row
+        with (
+            contextlib.closing(self.phase),
+            contextlib.closing(MetricsLog(self.folder, self._metrics_bytes)) as self._log,
+            HeldSignals() as self._signals,
+        ):
+            for method in self._methods:
+                method.save_files()
+            try:
+                run_phases(self._phases(), self)
+            except Diverged as error:
+                raise Diverged(
+                    f"{error} at step {self.phase.steps:,}; the run stopped, and {self.folder.checkpoint} is "
+                    f"the last good checkpoint, from step {self._saved_steps:,}"
+                ) from None
 
-    def _begin_training(self) -> None:
-        config, kind = self.config, self.config.learner_type
-        learner = kind(config.task, config.group(kind.settings_type), config.stream("train"), config.device)
-        learner.budget = config.steps - (self.model.steps if self.model else 0)
-        if self.model:
-            learner.teacher = Teacher(network_of(self.model.policy), learner, config.tacit_settings)
-            learner.teacher.hand_over(learner)
+    def began(self, phase: Phase) -> None:
+        """Checkpoint at the start of a phase.
+
+        Args:
+            phase: The phase.
+        """
+        self._checkpoint()
+
+    def collected(self, phase: Phase, start: int) -> None:
+        """Evaluate at the steps inside a rollout. They are exact, since the policy is constant through it.
+
+        Args:
+            phase: The phase.
+            start: The run's steps before the rollout.
+        """
+        for steps in self._eval_steps:
+            if start < steps < phase.steps:
+                self._record(steps, self._evaluator.evaluate(phase, steps))
+
+    def updated(self, phase: Phase, metrics: dict[str, float]) -> None:
+        """Log an update, and evaluate and checkpoint if that is due.
+
+        Args:
+            phase: The phase.
+            metrics: What the rollout and the update logged.
+        """
+        if phase.steps in self._eval_steps:
+            metrics = metrics | self._evaluator.evaluate(phase, phase.steps)
+        self._record(phase.steps, metrics)
+        is_due = time.monotonic() - self._saved_at >= self.config.settings["checkpoint_seconds"]
+        if is_due or self._signals.caught or phase.steps == self.config.steps:
+            self._checkpoint()
+            self._signals.release()
+
+    def _phases(self) -> Iterator[Phase]:
+        """Yield the present phase, and each later one once the one before it is done."""
+        yield self.phase
+        for name in self._order[self._order.index(self.phase.name) + 1 :]:
+            ended = self.phase
+            self._owners[ended.name].end_phase(ended.name, ended)
+            self._enter(name, ended.steps)
+            yield self.phase
+
+    def _enter(self, name: str, steps_before: int, resuming: bool = False) -> None:
+        remaining = self.config.steps - steps_before
+        if name == MAIN_PHASE:
+            phase = self._main_phase(remaining, resuming)
+        else:
+            phase = self._owners[name].earlier_phases()[name]()
+            if phase.budget >= remaining:
+                phase.close()
+                raise InputError(
+                    f"the phase {name!r} may take {phase.budget:,} steps, which leaves none of {remaining:,}"
+                )
+        phase.name = name
+        phase.steps_before = steps_before
+        self.phase = phase
+        self._shards = ReplayShards(self.folder.replay, name, [])
+        self._saved_steps = steps_before
+
+    def _main_phase(self, budget: int, resuming: bool) -> Phase:
+        config = self.config
+        learner = config.learner_type(
+            config.task, config.learner_settings, config.stream("train"), config.device
+        )
+        learner.budget = budget
+        if config.init and not resuming:
+            self._copy_actor(RunFolder(config.init), learner)
+        components = [component for method in self._methods for component in method.components(learner)]
         envs = config.make_envs(learner.settings.num_envs)
-        self.collector = Collector(learner, envs, config.stream("train envs"))
+        return Phase(config.algo, learner, envs, budget, config.stream("train envs"), components)
 
-    def _copy_actor(self, source: RunFolder) -> None:
-        config, policy = self.config, source.latest_actor()
-        actor, weights = self.collector.learner.actor, network_of(policy).state_dict()
-        reason = mismatch(policy, config.task, config.settings)
-        if algorithm(policy.algo).pretrainer != config.learner_type.pretrainer:
-            reason = f"{policy.algo} and {config.algo} give their outputs different meanings"
-        elif not reason and _sizes(weights) != _sizes(actor.state_dict()):
-            reason = f"its network, trained by {policy.algo}, has other layers"
+    def _copy_actor(self, source: RunFolder, learner: Learner) -> None:
+        config = self.config
+        policy = source.latest_actor()
+        if algorithm(policy.algo).score_kind != learner.score_kind:
+            reason: str | None = f"{policy.algo} and {config.algo} give their outputs different meanings"
+        else:
+            reason = mismatch(policy, config.task, config.settings) or copy_actor(learner, policy)
         if reason:
             raise InputError(f"{source.path}: its actor does not fit {config.algo} on {config.env}: {reason}")
-        actor.load_state_dict(weights)
-        self.collector.learner.actor_replaced()
 
-    def execute(self, on_row: Callable[[Row], None] | None) -> None:
-        self.on_row = on_row
-        with (
-            contextlib.closing(MetricsLog(self.folder, self.metrics_bytes)) as self.log,
-            HeldSignals() as signals,
-            contextlib.closing(self),
-        ):
-            if self.model:
-                self.model.save(self.folder.tacit_model)
-            self._checkpoint()
-            while self.steps < self.config.steps:
-                try:
-                    self._iterate()
-                except Diverged as error:
-                    raise Diverged(
-                        f"{error} at step {self.steps:,}; the run stopped, and {self.folder.checkpoint} is "
-                        f"the last good checkpoint, from step {self.saved_steps:,}"
-                    ) from None
-                due = time.monotonic() - self.saved_at >= self.settings.checkpoint_seconds
-                if due or signals.caught or self.steps == self.config.steps:
-                    self._checkpoint()
-                    signals.release()
-
-    def close(self) -> None:
-        (self.pretraining or self.collector.envs).close()
-
-    def _iterate(self) -> None:
-        start, pretraining = self.steps, self.pretraining
-        rollout, metrics = self.collector.collect(
-            (pretraining.cap if pretraining else self.config.steps) - start
-        )
-        if self.steps == start:  # every environment spent the rollout resetting
-            return
-        # The policy is constant through a rollout, so it can be evaluated at exact steps inside one.
-        for steps in self.eval_steps:
-            if start < steps < self.steps:
-                self._record(steps, self._evaluate(steps))
-        metrics |= self.collector.learner.update(rollout)
-        if pretraining and pretraining.due(start):
-            metrics |= pretraining.check()
-        if self.steps in self.eval_steps:
-            metrics |= self._evaluate(self.steps)
-        self._record(self.steps, metrics)
-        if pretraining and pretraining.done:
-            pretraining.close()
-            self.model, self.pretraining = pretraining.finish(), None
-            self.model.save(self.folder.tacit_model)
-            self.shards = ReplayShards(self.folder.replay, self.phase, [])
-            self._begin_training()
-
-    def _evaluate(self, steps: int) -> dict[str, float]:
-        config = self.config
-        policy = live_policy(
-            self.pretraining.base if self.pretraining else config.algo, self.collector.learner, 0
-        )
-        result = score(policy, config.make_envs, self.settings.eval_episodes, config.stream("eval", steps))
-        self.folder.save_actor(steps, policy)
-        metrics = {f"eval/{name}": value for name, value in result.items()}
-        if self.callback:
-            policy.reset(config.stream("callback", steps))
-            added = self.callback({"phase": self.phase, "steps": steps, **metrics}, policy)
-            metrics |= _own_metrics(self.settings.callback, added)
-        return metrics
+    def _restore(self, checkpoint: dict[str, Any]) -> None:
+        foreign = f"{self.folder.checkpoint}: it does not fit the run in {self.folder.config.name}"
+        if checkpoint["phase"] not in self._order or checkpoint["steps"] > self.config.steps:
+            raise InputError(f"{foreign} (it is at step {checkpoint['steps']:,} of {checkpoint['phase']!r})")
+        trainer = checkpoint["trainer"]
+        self._enter(checkpoint["phase"], checkpoint["steps"] - trainer["learner"]["steps"], resuming=True)
+        try:
+            self.phase.collector.load_state(trainer)
+        except (RuntimeError, LookupError, ValueError) as error:
+            self.phase.close()
+            raise InputError(f"{foreign} ({' '.join(str(error).split())[:200]})") from None
+        self._shards.spans = checkpoint["replay"]
+        if isinstance(self.phase.learner, ReplayLearner):
+            self._shards.load(self.phase.learner.replay)
+        if not self.config.task.snapshots:
+            self._remarks = {"resume/fresh_episodes_at": checkpoint["steps"]}
 
     def _record(self, steps: int, metrics: dict[str, float]) -> None:
-        row = {
-            "phase": self.phase,
-            "steps": steps,
-            "wall_s": round(time.monotonic() - self.began, 3),
-            **metrics,
-            **self.remarks,
-        }
-        self.remarks = {}
-        self.log.write(row)
-        if self.on_row:
-            self.on_row(row)
+        seconds = round(time.monotonic() - self._began_at, 3)
+        row = {"phase": self.phase.name, "steps": steps, "wall_s": seconds, **metrics, **self._remarks}
+        self._remarks = {}
+        self._log.write(row)
+        if self._on_row:
+            self._on_row(row)
 
     def _checkpoint(self) -> None:
-        learner = self.collector.learner
-        if not all(weights.isfinite().all() for weights in learner.parameters()):
-            raise Diverged(
-                f"the weights are NaN or infinite; {self.folder.checkpoint} is the last good checkpoint"
-            )
-        if self.steps == self.config.steps:
-            self.shards.spans = []
-        elif isinstance(learner, ReplayLearner):
-            self.shards.save(learner.replay)
+        phase = self.phase
+        if not all(weights.isfinite().all() for weights in phase.learner.parameters()):
+            raise Diverged("the weights are NaN or infinite")
+        if phase.steps == self.config.steps:
+            self._shards.spans = []
+        elif isinstance(phase.learner, ReplayLearner):
+            self._shards.save(phase.learner.replay)
         state = {
-            "phase": self.phase,
-            "steps": self.steps,
-            "wall_s": time.monotonic() - self.began,
-            "metrics_bytes": self.log.sync(),
-            "replay": self.shards.spans,
-            "passes": self.pretraining.passes if self.pretraining else 0,
-            "trainer": self.collector.save_state(),
+            "phase": phase.name,
+            "steps": phase.steps,
+            "wall_s": time.monotonic() - self._began_at,
+            "metrics_bytes": self._log.sync(),
+            "replay": self._shards.spans,
+            "episode_length": self._evaluator.episode_length,
+            "trainer": phase.collector.save_state(),
         }
         store.save(self.folder.checkpoint, "checkpoint", state)
-        self.shards.prune()
-        self.saved_at, self.saved_steps = time.monotonic(), self.steps
+        self._shards.prune()
+        self._saved_at = time.monotonic()
+        self._saved_steps = phase.steps
 
 
-def _sizes(weights: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: tensor.shape for name, tensor in weights.items()}
-
-
-def _own_metrics(callback: str, added: Any) -> dict[str, float]:
-    try:
-        return {f"user/{name}": float(value) for name, value in ({} if added is None else added).items()}
-    except (AttributeError, TypeError, ValueError):
-        raise InputError(f"callback {callback!r} must return a dict of numbers, not {added!r}") from None
+def _owners_of_earlier_phases(methods: list[Method]) -> dict[str, Method]:
+    """Return the method that each phase before the main one belongs to, in the order of the phases."""
+    owners: dict[str, Method] = {}
+    for method in methods:
+        for name in method.earlier_phases():
+            if name in (MAIN_PHASE, *owners) or not re.fullmatch(r"\w+", name):
+                raise InputError(f"a phase needs a one-word name that no other has, not {name!r}")
+            owners[name] = method
+    return owners

@@ -10,11 +10,11 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ptmc_agents.runs.config import RunConfig, task_of
-from ptmc_agents.tacit.pretraining import is_pretraining_setting
+from ptmc_agents.algorithms.ptmc.pretraining import pretraining_cap, pretraining_settings
+from ptmc_agents.algorithms.ptmc.settings import is_pretraining_setting
+from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig, task_of
 from ptmc_envs import TaskSpec
 
-WITHOUT_EFFECT = ("checkpoint_seconds",)
 # The scenario fields that pre-training, which has no prey, never reads.
 PREY_FIELDS = ("stags", "hares", "stag_reward", "hare_reward", "miscapture_reward")
 
@@ -35,8 +35,9 @@ def canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def pretraining_cap(config: RunConfig) -> int:
-    return max(1, int(config.steps * config.settings["pretrain_share"]))
+def pretrainer(config: RunConfig) -> str | None:
+    settings = pretraining_settings(config)
+    return None if settings is None else settings.pretrainer
 
 
 def run_key(config: RunConfig) -> str:
@@ -56,7 +57,7 @@ def tacit_key(config: RunConfig) -> str:
     settings = {name: value for name, value in config.settings.items() if is_pretraining_setting(name)}
     if task.engine:  # where pre-training starts as many games as the run
         settings["num_envs"] = config.settings["num_envs"]
-    return canonical([config.learner_type.pretrainer, world, pretraining_cap(config), config.seed, settings])
+    return canonical([pretrainer(config), world, pretraining_cap(config), config.seed, settings])
 
 
 def _world(config: RunConfig) -> list[Any]:

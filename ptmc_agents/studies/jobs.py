@@ -1,9 +1,8 @@
 """A job, which is one run or one tacit model, and doing it in this process."""
 
-import contextlib
+import dataclasses
 import json
 import shutil
-import time
 import traceback
 import warnings
 from collections.abc import Callable
@@ -14,14 +13,13 @@ from typing import NamedTuple, Protocol
 import filelock
 
 from ptmc_agents import api
+from ptmc_agents.algorithms.ptmc.pretraining import pretrain_alone, pretraining_cap
 from ptmc_agents.errors import Diverged
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import LOCK, RunFolder
-from ptmc_agents.runs.metrics import Row, read_rows
-from ptmc_agents.runs.process import torch_options
+from ptmc_agents.runs.launch import begin_run, continue_run
+from ptmc_agents.runs.rows import Row, read_rows
 from ptmc_agents.studies import record
-from ptmc_agents.studies.identity import pretraining_cap
-from ptmc_agents.tacit.pretraining import Pretraining
 from ptmc_envs import InputError
 
 
@@ -98,20 +96,10 @@ def _train(job: Job, on_row: api.OnRow) -> None:
             for path in set(job.path.iterdir()) - {job.path / LOCK}:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
     if begun:
-        api.resume(job.path, on_row=on_row)
+        continue_run(folder, on_row)
         return
-    api.train(
-        config.algo,
-        config.env,
-        out=job.path,
-        steps=config.steps,
-        seed=config.seed,
-        env_args=config.env_args,
-        preset=config.preset or None,
-        tacit=job.needs.folder.tacit_model if job.needs else None,
-        on_row=on_row,
-        **config.settings,
-    )
+    tacit = str(job.needs.folder.tacit_model.resolve()) if job.needs else ""
+    begin_run(dataclasses.replace(config, tacit=tacit), folder, on_row)
 
 
 def _pretrain(job: Job, on_row: api.OnRow) -> None:
@@ -122,20 +110,11 @@ def _pretrain(job: Job, on_row: api.OnRow) -> None:
         if job.done:
             return
         config.save(job.path / record.RECIPE)
-        began = time.monotonic()
-        with (
-            torch_options(config.settings["threads"], config.settings["fast_matmul"]),
-            contextlib.closing(Pretraining(config, job.budget)) as pretraining,
-            folder.metrics.open("wb", buffering=0) as log,
-        ):
-            learner = pretraining.learner
-            while not pretraining.done:
-                start = learner.steps
-                rollout, metrics = pretraining.collector.collect(job.budget - start)
-                if learner.steps > start:
-                    metrics |= learner.update(rollout) | pretraining.check()
-                    seconds = round(time.monotonic() - began, 3)
-                    row = {"phase": "pretrain", "steps": learner.steps, "wall_s": seconds, **metrics}
-                    log.write(f"{json.dumps(row)}\n".encode())
-                    on_row(row)
-        pretraining.finish().save(folder.tacit_model)
+        with folder.metrics.open("wb", buffering=0) as log:
+
+            def write_row(row: Row) -> None:
+                log.write(f"{json.dumps(row)}\n".encode())
+                on_row(row)
+
+            model = pretrain_alone(config, job.budget, write_row)
+        model.save(folder.tacit_model)

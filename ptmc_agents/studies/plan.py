@@ -12,12 +12,12 @@ import torch
 
 import ptmc_envs
 from ptmc_agents import plugins
-from ptmc_agents.nets.agent import Shape
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.studies import record
 from ptmc_agents.studies.file import Arm, at, read_arms
-from ptmc_agents.studies.identity import canonical, run_key, split_id, tacit_key
+from ptmc_agents.studies.identity import canonical, pretrainer, run_key, split_id, tacit_key
 from ptmc_agents.studies.jobs import Job
 from ptmc_envs import InputError
 
@@ -50,8 +50,8 @@ def plan(study: Path, out: Path) -> list[Element]:
             if seed not in arm.seeds:
                 continue
             config, model = dataclasses.replace(unseeded, seed=seed), None
-            if config.uses_tacit:
-                path = models.of(config, config.learner_type.pretrainer)
+            if pretrainer(config):
+                path = models.of(config, str(pretrainer(config)))
                 model = tacit_jobs.setdefault(path, Job(config, path, is_tacit=True))
             if model and arm.pretrain_only:
                 job = model
@@ -74,11 +74,11 @@ def _checked(arm: Arm, env: str, beside: Path, have_prior: set[str]) -> RunConfi
     with at(f"{arm.place} ({arm.label}) with {env!r} of 'envs'"):
         config = RunConfig.create(arm.algo, env, arm.steps, 0, env_args, arm.settings, arm.preset)
         settings, learner = config.settings, config.learner_type
-        if config.uses_tacit and (task := canonical([config.env, config.env_args])) not in have_prior:
+        if pretrainer(config) and (task := canonical([config.env, config.env_args])) not in have_prior:
             with contextlib.closing(config.make_envs(1)) as envs:
                 ptmc_envs.Tacit(envs)
             have_prior.add(task)
-        if arm.pretrain_only and not config.uses_tacit:
+        if arm.pretrain_only and not pretrainer(config):
             raise InputError(f"'pretrain_only' needs a tacit model, and {arm.algo} has none")
         if settings["callback"]:
             plugins.load("callback", settings["callback"])

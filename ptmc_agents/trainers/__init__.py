@@ -1,1 +1,1 @@
-"""The two training loops, on-policy and replay, and what they share."""
+"""The two training loops, on-policy and replay. They know no method by name."""

@@ -1,66 +1,106 @@
-"""Running a network one step at a time, and turning its scores into actions."""
+"""Running a network one step at a time."""
 
+import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ptmc_agents.errors import Diverged
-from ptmc_agents.nets.agent import AgentNet
+from ptmc_agents.nets.interface import Inputs, Network
 
 
 @dataclass
-class Turn:
-    """B teams that are about to act."""
+class Decision:
+    """B teams that are about to act, and what a network makes of their observations.
 
-    net: AgentNet
-    obs: Tensor  # [B, N, obs_dim]
-    hidden: Tensor  # [B, N, width]
-    latent: Tensor | None  # [B, latent_size]
-    available: np.ndarray  # [B, N, A] bool
-    guide: np.ndarray | None = None  # [B, N, A]: a tutor's logits for exploratory actions
+    Attributes:
+        net: The network.
+        obs: The observations as the network read them, [B, N, obs_dim].
+        features: Its summary of each agent's history, [B, N, width].
+        scores: Its logits or Q-values, [B, N, A].
+        available: [B, N, A], true for the actions that may be taken.
+        first: [B], true where an episode begins.
+        opponent_actions: [B, N, A], true for the actions that concern opponents. In training only.
+        beside: The scores [B, N, A] of each component's networks, by name.
+        columns: This step's row [B, N, ...] of each component's columns, to be written in place.
+        guide: Logits [B, N, A] from which a Q-learner draws its exploratory actions, in place of uniformly.
+        imposed: [B, N], the actions given to `overrule`, and -1 elsewhere. None until it is called.
+    """
 
-    @cached_property
-    def scores(self) -> np.ndarray:
-        """Logits or Q-values, [B, N, A]."""
-        with torch.no_grad():
-            return finite(self.net.score(self.hidden, self.latent))
+    net: Network
+    obs: Tensor
+    features: Tensor
+    scores: np.ndarray
+    available: np.ndarray
+    first: np.ndarray
+    opponent_actions: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
+    beside: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    guide: np.ndarray | None = None
+    imposed: np.ndarray | None = None
+
+    def overrule(self, where: np.ndarray | bool, actions: np.ndarray) -> None:
+        """Have some agents take other actions than the learner's. PPO leaves them out of its policy loss.
+
+        Args:
+            where: True for those agents. It is broadcast to [B, N].
+            actions: [B, N], available actions.
+        """
+        self.imposed = np.where(where, actions, -1 if self.imposed is None else self.imposed)
 
 
 class Stepper:
-    """A network and its memory of B running episodes."""
+    """A network and its memory of B running episodes.
 
-    def __init__(self, net: AgentNet, num_envs: int, n_agents: int) -> None:
+    Args:
+        net: The network.
+        teams: B and N.
+        device: Where the network is.
+        view: A module that the observations pass through first.
+    """
+
+    def __init__(
+        self, net: Network, teams: tuple[int, ...], device: torch.device, view: nn.Module | None = None
+    ) -> None:
         self.net = net
-        self.memory = net.head.weight.new_zeros(num_envs, n_agents, net.memory_size)
+        self.view = view
+        self.memory = torch.zeros(*teams, net.memory_size, device=device)
 
     @torch.no_grad()
-    def __call__(self, now: dict[str, np.ndarray]) -> Turn:
-        """`now` holds one row of `obs`, `previous`, `first`, `available` and, in training, `latent`."""
-        device = self.memory.device
-        obs, previous, first = (
-            torch.from_numpy(now[k][None]).to(device) for k in ("obs", "previous", "first")
+    def step(self, now: Mapping[str, np.ndarray]) -> Decision:
+        """Run the network on one step, and move its memory on.
+
+        Args:
+            now: One row of `obs`, `previous`, `first`, `available` and, in training, `latent`.
+        """
+        obs = self._as_one_step(now["obs"])
+        if self.view is not None:
+            obs = self.view(obs)
+        inputs = Inputs(
+            obs=obs,
+            previous=self._as_one_step(now["previous"]),
+            first=self._as_one_step(now["first"]),
+            memory=self.memory,
+            latent=self._as_one_step(now["latent"]) if self.net.latent_size and "latent" in now else None,
         )
-        hidden, memories = self.net.encode(obs, previous, first, self.memory)
-        self.memory = memories[0]
-        latent = torch.from_numpy(now["latent"]).to(device) if "latent" in now else None
-        return Turn(self.net, obs[0], hidden[0], latent, now["available"])
+        scores, features, memory = self.net(inputs)
+        self.memory = memory[0]
+        return Decision(self.net, obs[0], features[0], finite(scores)[0], now["available"], now["first"])
+
+    def _as_one_step(self, row: np.ndarray) -> Tensor:
+        return torch.from_numpy(row[None]).to(self.memory.device)
 
 
 def finite(outputs: Tensor) -> np.ndarray:
+    """Return a network's outputs as an array, or raise `Diverged` if one is NaN or infinite.
+
+    Args:
+        outputs: Any shape, on any device, without gradient.
+    """
     result = outputs.cpu().numpy()
     if not np.isfinite(result).all():
         raise Diverged("the network's output is NaN or infinite")
     return result
-
-
-def greedy(scores: np.ndarray, available: np.ndarray) -> np.ndarray:
-    return np.where(available, scores, -np.inf).argmax(-1)
-
-
-def sample(logits: np.ndarray, available: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw from the softmax over the available actions, by the Gumbel-max trick."""
-    waits = rng.standard_exponential(logits.shape, np.float32)
-    return greedy(logits - np.log(waits + 1e-30), available)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ptmc_agents.settings import LearnerSettings, Overrides
-from ptmc_envs.schema import field
+from ptmc_agents.settings import LearnerSettings, Overrides, field
 
 _PYMARL = dict(
     network="gru",
@@ -22,6 +21,8 @@ _PYMARL = dict(
 
 @dataclass(frozen=True)
 class QSettings(LearnerSettings):
+    """The settings of every algorithm on the replay loop."""
+
     rollout_steps: int = field(
         20, "steps of each environment between updates: one chunk of replay", 1, 10_000
     )

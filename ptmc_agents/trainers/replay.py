@@ -1,192 +1,245 @@
 """The replay loop: double Q-learning with TD(lambda) targets, one Q-network shared by all agents."""
 
 import copy
-import dataclasses
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from ptmc_agents import losses
-from ptmc_agents.nets.agent import AgentNet
-from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.acting import Turn
+from ptmc_agents.nets.distributions import Categorical, greedy
+from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.trainers.averages import Averages
 from ptmc_agents.trainers.buffer import ReplayBuffer, bytes_per_step
-from ptmc_agents.trainers.learner import Averages, Learner
+from ptmc_agents.trainers.choice import Choice
+from ptmc_agents.trainers.component import GradientStep
+from ptmc_agents.trainers.learner import OPTIMISER_EPSILON, Learner, require_shape
+from ptmc_agents.trainers.memory import GIB, Need, rollout_need
 from ptmc_agents.trainers.q_settings import QSettings
 from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError, TaskSpec
 
-MAX_REPLAY_BYTES = 32 * 2**30
-M = TypeVar("M", bound=nn.Module)
-
-
-@dataclass
-class Choice:
-    """A Q-network's view of a batch, and a joint action for each row. It is what a mixer takes."""
-
-    net: AgentNet
-    batch: Rollout
-    hidden: Tensor  # [T+1, B, N, width]
-    q: Tensor  # [T+1, B, N, A]
-    actions: Tensor  # [T+1, B, N]
-    # A mixer may add terms [T+1, B] here. Their means over the valid rows join the loss and the log.
-    penalties: dict[str, Tensor] = dataclasses.field(default_factory=dict)
-
-    @classmethod
-    def of(cls, net: AgentNet, batch: Rollout, actions: Tensor) -> "Choice":
-        hidden, _ = net.encode(*batch.inputs)
-        return cls(net, batch, hidden, net.score(hidden, batch.latent), actions)
-
-    @property
-    def utilities(self) -> Tensor:
-        """Each agent's Q-value of its action: [T+1, B, N]."""
-        return losses.pick(self.q, self.actions)
-
-    @property
-    def state(self) -> Tensor:
-        """[T+1, B, state_dim]."""
-        return self.batch.state
-
-    @property
-    def available_q(self) -> Tensor:
-        return self.q.masked_fill(~self.batch.available, losses.UNAVAILABLE)
+MAX_REPLAY_GIB = 32
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class ReplayLearner(Learner):
+    """Q-learning from replay. Define `make_mixer`, and extend `bonus` or `side_loss` to add a term.
+
+    Attributes:
+        side: Helper networks, by name. They have their own gradient clipping.
+        side_rng: The helpers' random stream, so that they disturb nothing else.
+        epsilon_cap: The most that the chance of an exploratory action may be, whatever its schedule says.
+    """
+
     settings: QSettings
     settings_type = QSettings
-    pretrainer = "iql"
+    score_kind = "values"
     head_gain = 0.1
+    epsilon_cap = 1.0
 
     @abstractmethod
     def make_mixer(self) -> nn.Module | None:
-        """A module from a `Choice` to the team's value [T+1, B, 1]; None for no mixing."""
+        """Make a module from a `Choice` to the team's value [T+1, B, 1], or return None for no mixing."""
 
     def bonus(self, choice: Choice, log: Averages) -> Tensor | float:
-        """An intrinsic reward [T+1, B, 1], computed without gradient whenever a batch is drawn."""
+        """Return an intrinsic reward [T+1, B, 1]. It is computed without gradient for each batch.
+
+        Args:
+            choice: The batch, with the actions that were taken.
+            log: Takes numbers for the metrics.
+        """
         return 0.0
 
     def side_loss(self, choice: Choice, log: Averages) -> Tensor | float:
-        """What is minimised beside the TD error, such as the losses of the networks in `self.side`."""
+        """Return a number to minimise beside the TD error, such as the losses of the networks in `side`.
+
+        Args:
+            choice: The batch, with the actions that were taken.
+            log: Takes numbers for the metrics.
+        """
         return 0.0
 
     @classmethod
-    def check_size(cls, task: TaskSpec, settings: Any) -> None:
-        super().check_size(task, dataclasses.replace(settings, num_envs=settings.batch_chunks))
-        super().check_size(task, settings)
-        size = settings.replay_steps * bytes_per_step(task)
-        if size > MAX_REPLAY_BYTES:
+    @override
+    def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:
+        batch = max(
+            (rollout_need(task, settings, count) for count in ("batch_chunks", "num_envs")),
+            key=lambda need: need.size,
+        )
+        full_size = settings.replay_steps * bytes_per_step(task)
+        if full_size > MAX_REPLAY_GIB * GIB:
             raise InputError(
-                f"replay would take about {size / 2**30:,.0f} GiB, over the limit of "
-                f"{MAX_REPLAY_BYTES // 2**30}; lower 'replay_steps'"
+                f"replay would take about {full_size / GIB:,.0f} GiB, over the limit of {MAX_REPLAY_GIB}; "
+                "lower 'replay_steps'"
             )
+        # Only the part that the run fills takes memory. Each chunk has a last row to bootstrap from.
+        rows = min(settings.replay_steps, steps) * (1 + 1 / settings.rollout_steps)
+        return [batch, Need("replay", rows * bytes_per_step(task), ("replay_steps",))]
 
+    @override
     def build(self) -> None:
-        s = self.settings
         self._lagged: list[tuple[nn.Module, nn.Module]] = []
         self.mixer = self.make_mixer()
         self.target_actor = self.lagged(self.actor)
         self.target_mixer = None if self.mixer is None else self.lagged(self.mixer)
-        # Helper networks have their own gradient clipping and random stream, so they disturb nothing else.
-        self.side, self.side_rng = nn.ModuleDict(), self.rng.spawn(1)[0]
-        capacity = max(math.ceil(s.replay_steps / s.rollout_steps), s.num_envs)
+        self.side = nn.ModuleDict()
+        self.side_rng = self.rng.spawn(1)[0]
+        chunks = math.ceil(self.settings.replay_steps / self.settings.rollout_steps)
+        capacity = max(chunks, self.settings.num_envs)
         self.replay = ReplayBuffer(capacity, self.task.obs.per_feature("binary"))
         self.priorities = np.ones(capacity, np.float32)
         self.gradient_steps = 0
 
+    @override
+    def make_optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        if self.settings.optimiser == "rmsprop":
+            return torch.optim.RMSprop(parameters, eps=OPTIMISER_EPSILON)
+        return super().make_optimiser(parameters)
+
+    @override
     def clipped_apart(self) -> list[nn.Module]:
         return list(self.side.values())
 
-    def lagged(self, module: M) -> M:
-        """A frozen copy that `copy_targets` refreshes. Keep it in an attribute, so that it is saved."""
+    def lagged(self, module: Module) -> Module:
+        """Return a frozen copy that `copy_targets` refreshes. Keep it in an attribute, so that it is saved.
+
+        Args:
+            module: The network to follow.
+        """
         target = copy.deepcopy(module).requires_grad_(False)
         self._lagged.append((target, module))
         return target
 
     def copy_targets(self) -> None:
+        """Bring every lagged copy up to date."""
         for target, module in self._lagged:
             target.load_state_dict(module.state_dict())
 
+    @override
     def actor_replaced(self) -> None:
         self.target_actor.load_state_dict(self.actor.state_dict())
 
     @property
     def epsilon(self) -> float:
-        s = self.settings
-        return float(np.interp(self.steps, (0, s.epsilon_steps), (s.epsilon_start, s.epsilon_end)))
+        """The present chance of an exploratory action."""
+        settings = self.settings
+        ends = (settings.epsilon_start, settings.epsilon_end)
+        scheduled = float(np.interp(self.steps, (0, settings.epsilon_steps), ends))
+        return min(scheduled, self.epsilon_cap)
 
-    @staticmethod
-    def exploit(turn: Turn, rng: np.random.Generator) -> np.ndarray:
-        return acting.greedy(turn.scores, turn.available)
+    @classmethod
+    @override
+    def exploit(cls, decision: Decision, rng: np.random.Generator) -> np.ndarray:
+        return greedy(decision.scores, decision.available)
 
-    def explore(self, turn: Turn) -> np.ndarray:
-        return self.epsilon_greedy(turn, turn.scores)
+    @override
+    def explore(self, decision: Decision) -> np.ndarray:
+        return self.epsilon_greedy(decision, decision.scores)
 
-    def epsilon_greedy(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
-        logits = np.zeros_like(scores) if turn.guide is None else turn.guide
-        exploratory = acting.sample(logits, turn.available, self.rng)
+    def epsilon_greedy(self, decision: Decision, scores: np.ndarray) -> np.ndarray:
+        """Return actions [B, N], each exploratory with chance `epsilon` and otherwise the best.
+
+        Args:
+            decision: The teams that are about to act.
+            scores: What "best" goes by, [B, N, A].
+        """
+        logits = np.zeros_like(scores) if decision.guide is None else decision.guide
+        exploratory = Categorical.sample(logits, decision.available, self.rng)
         explores = self.rng.random(exploratory.shape) < self.epsilon
-        return np.where(explores, exploratory, acting.greedy(scores, turn.available))
+        return np.where(explores, exploratory, greedy(scores, decision.available))
 
-    @staticmethod
-    def logits(scores: Tensor, support: Tensor) -> Tensor:
-        return losses.standardise(scores, support, dim=-1)
-
+    @override
     def update(self, rollout: Rollout) -> dict[str, float]:
-        s, log = self.settings, Averages()
-        self.priorities[self.replay.add(rollout)] = 1
-        for _ in range(s.updates if len(self.replay) >= min(s.batch_chunks, self.replay.capacity) else 0):
+        settings = self.settings
+        log = Averages()
+        new_slots = self.replay.add(rollout)
+        self.priorities[new_slots] = 1
+        has_a_batch = len(self.replay) >= min(settings.batch_chunks, self.replay.capacity)
+        for _ in range(settings.updates if has_a_batch else 0):
             slots = self.draw_slots()
-            loss, errors = self.loss(self.replay.gather(slots).to(self.device), log)
+            loss, chunk_errors = self.loss(self.prepared(self.replay.gather(slots)), log)
             self.descend(loss, log)
-            self.priorities[slots] = errors.cpu().numpy()
+            if settings.priority:
+                self.priorities[slots] = chunk_errors.nan_to_num().cpu().numpy()
             self.gradient_steps += 1
-            if self.gradient_steps % s.target_interval == 0:
+            if self.gradient_steps % settings.target_interval == 0:
                 self.copy_targets()
         return log.means() | {"train/epsilon": self.epsilon}
 
     def draw_slots(self) -> np.ndarray:
-        """Chunks without replacement. As in CDS, prioritised ones get no importance weights."""
-        s, stored, odds = self.settings, len(self.replay), None
-        if s.priority:
-            odds = (self.priorities[:stored].astype(np.float64) + 1e-8) ** s.priority
+        """Draw a batch's chunks without replacement. As in CDS, priorities get no importance weights."""
+        stored = len(self.replay)
+        odds = None
+        if self.settings.priority:
+            odds = (self.priorities[:stored].astype(np.float64) + 1e-8) ** self.settings.priority
             odds /= odds.sum()
-        return self.rng.choice(stored, min(s.batch_chunks, stored), replace=False, p=odds)
+        return self.rng.choice(stored, min(self.settings.batch_chunks, stored), replace=False, p=odds)
 
     def draw_steps(self, batch: Rollout, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The row, chunk and agent of up to `count` steps of living agents, for a helper to learn from."""
+        """Draw single steps of living agents, for a helper network to learn from.
+
+        Args:
+            batch: The batch to draw from.
+            count: The most steps to draw.
+
+        Returns:
+            The row, the chunk and the agent of each step.
+        """
         steps = batch.acting.nonzero()
         drawn = self.side_rng.choice(len(steps), min(count, len(steps)), replace=False)
         row, chunk, agent = steps[torch.from_numpy(drawn).to(self.device)].unbind(1)
         return row, chunk, agent
 
     def loss(self, batch: Rollout, log: Averages) -> tuple[Tensor, Tensor]:
-        """The loss, and each chunk's mean squared TD error [B]."""
-        s, taken = self.settings, Choice.of(self.actor, batch, batch.actions)
+        """Return the loss of one batch, and each chunk's mean squared TD error [B].
+
+        Args:
+            batch: B chunks of T + 1 rows.
+            log: Takes numbers for the metrics.
+        """
+        taken = Choice.of(self.actor, batch, batch.actions)
         value = _mix(self.mixer, taken)
-        with torch.no_grad():
-            ahead = _mix(self.target_mixer, Choice.of(self.target_actor, batch, taken.available_q.argmax(-1)))
-            reward = s.reward_scale * (batch.reward + self.bonus(taken, log))
-            target = losses.lambda_returns(reward, ahead, batch.terminated, batch.valid, s.gamma, s.td_lambda)
-        error, valid = target - value, batch.valid.unsqueeze(-1)
+        error = self._target(taken, log) - value
+        valid = batch.valid.unsqueeze(-1)
         loss = losses.masked_mean(error.square(), valid)
         log.add("train/td_loss", loss)
-        log.add("train/value", losses.masked_mean(value.detach(), valid) / s.reward_scale)
-        if self.teacher is not None:
-            loss = loss + self.teacher.constraint(batch, taken.q, error.detach(), loss.detach(), log)
-            loss = loss + self.teacher.imitation(batch, taken.q, self.steps, log)
-        loss = loss + self.side_loss(taken, log)
+        log.add("train/value", losses.masked_mean(value.detach(), valid) / self.settings.reward_scale)
+
+        step = GradientStep(batch, taken.q, error.detach(), loss.detach())
+        loss = self.with_component_losses(loss, step, log)
+        loss = loss + require_shape(f"{type(self).__name__}.side_loss", self.side_loss(taken, log), [()])
         for name, rows in taken.penalties.items():
+            require_shape(f"the penalty {name!r}", rows, [batch.valid.shape])
             penalty = losses.masked_mean(rows, batch.valid)
             log.add(name, penalty)
             loss = loss + penalty
-        return loss, (error.detach().square() * valid).mean(-1).sum(0) / batch.valid.sum(0).clamp(min=1)
 
+        row_errors = (error.detach().square() * valid).mean(-1)
+        return loss, row_errors.sum(0) / batch.valid.sum(0).clamp(min=1)
+
+    @torch.no_grad()
+    def _target(self, taken: Choice, log: Averages) -> Tensor:
+        """Return the TD(lambda) target. The actor picks each next action, and its target copy values it."""
+        settings = self.settings
+        batch = taken.batch
+        best = taken.available_q.argmax(-1)
+        ahead = _mix(self.target_mixer, Choice.of(self.target_actor, batch, best))
+        # Without a mixer each agent has a target of its own, so it may have a bonus of its own too.
+        bonus_shapes: list[tuple[int, ...]] = list(
+            dict.fromkeys([(*batch.valid.shape, 1), tuple(ahead.shape)])
+        )
+        bonus = require_shape(f"{type(self).__name__}.bonus", self.bonus(taken, log), bonus_shapes)
+        reward = settings.reward_scale * (batch.reward + bonus)
+        return losses.lambda_returns(
+            reward, ahead, batch.terminated, batch.valid, settings.gamma, settings.td_lambda
+        )
+
+    @override
     def save_state(self) -> dict[str, Any]:
         return super().save_state() | {
             "gradient_steps": self.gradient_steps,
@@ -194,11 +247,18 @@ class ReplayLearner(Learner):
             "side_rng": self.side_rng.bit_generator.state,
         }
 
+    @override
     def load_state(self, state: dict[str, Any]) -> None:
         super().load_state(state)
-        self.gradient_steps, self.priorities = state["gradient_steps"], state["priorities"].copy()
+        self.gradient_steps = state["gradient_steps"]
+        self.priorities = state["priorities"].copy()
         self.side_rng.bit_generator.state = state["side_rng"]
 
 
 def _mix(mixer: nn.Module | None, choice: Choice) -> Tensor:
-    return choice.utilities if mixer is None else mixer(choice)
+    if mixer is None:
+        return choice.utilities
+    value = mixer(choice)
+    shapes = [(*choice.batch.valid.shape, 1), tuple(choice.actions.shape)]
+    require_shape(f"the mixer {type(mixer).__name__}", value, shapes)
+    return value

@@ -1,4 +1,8 @@
+import contextlib
+import itertools
 import json
+
+import pytest
 
 import ptmc_agents
 from ptmc_agents.registry import algorithm
@@ -45,8 +49,41 @@ def play(algo, game, out, steps=4000, limit=5, **settings):
     )
 
 
-def collector(algo, env=ENV, env_args=None, **settings):
+def learner_of(algo, env=ENV, env_args=None, **settings):
+    """A fresh learner, and the config that it was made from."""
     config = RunConfig.create(algo, env, 1000, 0, env_args or {}, settings)
-    kind = algorithm(algo)
-    learner = kind(config.task, config.group(kind.settings_type), 0, config.device)
+    return config.learner_type(config.task, config.learner_settings, 0, config.device), config
+
+
+def collector(algo, env=ENV, env_args=None, components=lambda learner: [], **settings):
+    learner, config = learner_of(algo, env, env_args, **settings)
+    learner.components = components(learner)
     return Collector(learner, config.make_envs(settings["num_envs"]), 0)
+
+
+class Crash(Exception):
+    pass
+
+
+def crash_at(count):
+    seen = itertools.count(1)
+
+    def on_row(row):
+        if next(seen) == count:
+            raise Crash
+
+    return on_row
+
+
+def stopped(algo, out, after=3, **settings):
+    with pytest.raises(Crash):
+        quick(algo, out, on_row=crash_at(after), checkpoint_seconds=0, **settings)
+    return out
+
+
+def resumed_often(run):
+    """Finish a stopped run, crashing it at every third row."""
+    for _ in range(40):
+        with contextlib.suppress(Crash):
+            return ptmc_agents.resume(run, on_row=crash_at(3))
+    raise AssertionError("the run makes no progress")

@@ -9,8 +9,8 @@ from pytest import approx
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms import air, cds, gomarl
-from ptmc_agents.trainers.learner import Averages
-from ptmc_agents.trainers.replay import Choice
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.choice import Choice
 from tests.agents.helpers import collector, play, quick, rows
 from tests.toys import toy
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ptmc_agents.cli.main import main
 from ptmc_agents.registry import ALGORITHMS
-from ptmc_agents.runs.config import names_in, setting_groups
+from ptmc_agents.runs.resolving import names_in, setting_groups
 from tests.agents.helpers import ENV, rows
 from tests.envs.test_input import SCENARIO
 

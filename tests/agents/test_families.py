@@ -2,20 +2,34 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 import ptmc_agents
+import ptmc_envs
 from ptmc_agents import store
 from ptmc_agents.cli.main import main
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, is_replay, quick, rows
+from tests.agents.helpers import ENV, QUICK, is_replay, quick, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 PAC_MEN = "ptmc/PacMen-v0"
+
+
+def mean_return(policy, env, episodes):
+    envs = ptmc_envs.make_vec(env, episodes, strict=True, **QUICK["env_args"])
+    obs, info = envs.reset(seed=0)
+    policy.reset(seed=0)
+    returns, running = np.zeros(episodes), np.ones(episodes, bool)
+    while running.any():
+        obs, reward, terminated, truncated, info = envs.step(policy.act(obs, info["action_mask"]))
+        returns += reward * running
+        running &= ~(terminated | truncated)
+    return returns.mean()
 
 
 def small(algo):
@@ -33,7 +47,9 @@ def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
         return
     run = quick(algo, tmp_path, env, steps=400, **small(algo))
     assert rows(run)[-1]["steps"] == 400 and rows(run)[-1]["train/grad_norm"] > 0
-    assert ptmc_agents.evaluate(run, episodes=2, env_args={"strict": True})["episodes"] == 2
+    # In strict mode an unavailable action raises. The loop scores the same two episodes independently.
+    evaluated = ptmc_agents.evaluate(run, episodes=2, env_args={"strict": True})
+    assert evaluated["return"] == pytest.approx(mean_return(ptmc_agents.load(run), env, episodes=2))
     assert main(["watch", str(run), "--env-arg", "episode_limit=2"]) == 0
     with Image.open(run / "team.gif") as gif:
         assert gif.width >= 200
@@ -45,6 +61,7 @@ def test_ptmc_is_a_setting_of_any_base(algo, tmp_path):
     assert rows(run)[0]["phase"] == "pretrain" and rows(run)[-1]["tacit/gate_rate"] == 1
     teacher = store.load(run / "tacit.safetensors", "tacit model")["policy"]["weights"]
     student = store.load(sorted((run / "actors").iterdir())[-1], "actor")["weights"]
+    student = {name.removeprefix("base."): weights for name, weights in student.items()}
     assert all(torch.equal(torch.as_tensor(student[name]), torch.as_tensor(w)) for name, w in teacher.items())
 
 

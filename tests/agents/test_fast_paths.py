@@ -1,18 +1,17 @@
 """Each fast path against the plain PyTorch that it stands for."""
 
-import copy
-
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
 from ptmc_agents import losses
-from ptmc_agents.nets.agent import AgentNet, Shape
 from ptmc_agents.nets.attention import attend, attend_in_torch
+from ptmc_agents.nets.flat import FlatNetwork
+from ptmc_agents.nets.interface import Inputs, Role
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.nets.sparse import skipping_zeros
 from ptmc_agents.settings import NetworkSettings
-from ptmc_agents.trainers.optimiser import Optimiser, clip_gradients
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +50,7 @@ def test_a_nan_among_zeros_reaches_the_output():
 @pytest.mark.parametrize(("agent_id", "last_action"), [(True, True), (True, False), (False, True)])
 def test_the_first_layer_adds_the_id_the_last_action_and_the_state(agent_id, last_action):
     settings = NetworkSettings(width=8, agent_id=agent_id, last_action=last_action)
-    net = AgentNet(Shape([["all", 7]], list("abcd"), 3), settings, 4, 1.0, state_dim=5)
+    net = FlatNetwork(Shape([["all", 7]], list("abcd"), 3), settings, Role("critic", 4, 1.0, state_dim=5))
     for weights in net.parameters():
         nn.init.normal_(weights)
     obs, state, previous = torch.randn(6, 2, 3, 7), torch.randn(6, 2, 5), torch.randint(4, (6, 2, 3))
@@ -62,7 +61,7 @@ def test_the_first_layer_adds_the_id_the_last_action_and_the_state(agent_id, las
     if last_action:
         x = x + net.from_action[previous] * ~first[..., None, None]
     expected = net.head(net.middle(x.relu()).relu())
-    result, _ = net(obs, previous, first, torch.zeros(2, 3, 0), state)
+    result = net(Inputs(obs, previous, first, torch.zeros(2, 3, 0), state)).scores
     assert_close(result, expected, atol=1e-4, rtol=1e-5)
     assert_close(gradients(result, net), gradients(expected, net), atol=1e-4, rtol=1e-5)
 
@@ -71,28 +70,6 @@ def test_entropy_counts_the_available_actions():
     logits = torch.tensor([[5.0, 5, 90, 5], [0, 1, 2, 3]])
     available = torch.tensor([[True, True, False, True], [False, True, False, False]])
     assert_close(losses.entropy(losses.log_policy(logits, available)), torch.tensor([3.0, 1]).log())
-
-
-@pytest.mark.parametrize(
-    ("method", "reference"), [("adam", torch.optim.Adam), ("rmsprop", torch.optim.RMSprop)]
-)
-def test_the_optimiser_takes_pytorchs_steps(method, reference):
-    ours = nn.ModuleList([nn.Linear(4, 3), nn.Linear(4, 3)])
-    theirs = copy.deepcopy(ours)
-    optimiser = Optimiser(list(ours.parameters()), method)
-    plain = reference(theirs.parameters(), 0.1, eps=1e-5)
-    norms = []
-    for step, x in enumerate(torch.randn(6, 5, 4)):
-        optimiser.zero_grad()
-        plain.zero_grad()
-        for layers in (ours, theirs):  # the second layer has a gradient in every other step
-            sum(layer(x).square().mean() for layer in layers[: 1 + step % 2]).backward()
-        norms.append(clip_gradients(optimiser.parameters, 1.3))
-        assert norms[-1] == pytest.approx(nn.utils.clip_grad_norm_(theirs.parameters(), 1.3).item(), rel=1e-4)
-        optimiser.step(0.1)
-        plain.step()
-    assert min(norms) < 1.3 < max(norms)
-    assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize("path", [attend, attend_in_torch])

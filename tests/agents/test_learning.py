@@ -6,7 +6,7 @@ import torch
 
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.trainers.buffer import ReplayBuffer
-from tests.agents.helpers import collector, play
+from tests.agents.helpers import collector, play, quick, rows
 from tests.marks import sampled
 
 BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
@@ -15,6 +15,15 @@ BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
 @pytest.mark.parametrize("algo", [name for name in ALGORITHMS if "ptmc" not in name])
 def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
     assert play(algo, "match", tmp_path, steps=1500)[-1]["eval/return"] > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+@pytest.mark.parametrize("algo", [name for name in ALGORITHMS if "ptmc" in name])
+def test_ptmc_learns_to_catch_prey_that_its_tacit_model_never_meets(algo, tmp_path):
+    """Four predators have ten steps for two stags, which pay 10 each. Uniform play returns about 5."""
+    hunt = {"predators": 4, "stags": 2, "hares": 0, "episode_limit": 10}
+    run = quick(algo, tmp_path, steps=12_000, env_args=hunt, evals=1, eval_episodes=100)
+    assert rows(run)[-1]["eval/return"] > 15
 
 
 @pytest.mark.parametrize("algo", sampled(BASES, ["mappo", "qmix"]))
@@ -52,7 +61,7 @@ def test_training_replays_the_scores_that_were_acted_on(algo):
     rollout, _ = source.collect(1000)
     assert rollout.valid[:, 0].tolist() == [1, 1, 1, 0, 1, 1, 1, 1, 0]
     assert rollout.first[:, 0].tolist() == [0, 0, 0, 0, 1, 0, 0, 0, 0]
-    torch.testing.assert_close(source.learner.actor(*rollout.inputs)[0][:-1], rollout.scores[:-1])
+    torch.testing.assert_close(source.learner.actor(rollout.inputs).scores[:-1], rollout.scores[:-1])
     assert source.collect(7)[0].valid.sum() == 7
 
 

@@ -6,6 +6,7 @@ from torch import tensor
 from torch.testing import assert_close
 
 from ptmc_agents import losses
+from ptmc_agents.algorithms.ptmc.constraint import adaptive_scale, tacit_gate
 
 
 def returns(reward, value, terminated, valid, lam):
@@ -39,7 +40,7 @@ def test_masked_kl_ignores_actions_outside_the_support():
 
 def test_gate_follows_eq_10():
     ratio, signal = tensor([1.5, 1.5, 1.1, 0.7, 1.5]), tensor([1.0, 0, -1, -1, -1])
-    assert losses.tacit_gate(ratio, signal, 0.2).tolist() == [False, False, False, True, True]
+    assert tacit_gate(ratio, signal, 0.2).tolist() == [False, False, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_gate_follows_eq_10():
     [(5.4, 1, 1), (5.6, 1, 10), (4, 0.01, 100), (0.06, 1, 0.1), (1, 0, 0), (0, 1, 0)],
 )
 def test_adaptive_scale_is_nearest_by_plain_difference(main, tacit, scale):
-    assert losses.adaptive_scale(main, tacit) == pytest.approx(scale)
+    assert adaptive_scale(tensor(float(main)), tensor(float(tacit))).item() == pytest.approx(scale)
 
 
 def test_standardise_uses_only_the_mask():

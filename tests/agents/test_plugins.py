@@ -14,8 +14,7 @@ from torch import nn
 import ptmc_agents
 from ptmc_agents.extend import OnPolicyLearner, ReplayLearner
 from ptmc_envs import InputError
-from tests.agents.helpers import play, quick, rows
-from tests.agents.test_runs import stopped
+from tests.agents.helpers import play, quick, rows, stopped
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_algorithm"

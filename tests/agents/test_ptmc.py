@@ -1,4 +1,4 @@
-from math import log
+from math import log, tanh
 
 import numpy as np
 import pytest
@@ -6,13 +6,15 @@ import torch
 
 import ptmc_agents
 from ptmc_agents import store
-from ptmc_agents.tacit.pretraining import has_learned, tacit_metric
-from ptmc_agents.tacit.settings import TacitSettings
-from ptmc_agents.tacit.teacher import Teacher
-from ptmc_agents.trainers.learner import Averages
+from ptmc_agents.algorithms.ptmc.constraint import Constraint
+from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
+from ptmc_agents.algorithms.ptmc.stopping import has_learned, tacit_metric
+from ptmc_agents.policy import frozen_network, live_policy, start_from
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.component import GradientStep
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, quick, rows
-from tests.agents.test_learning import collector
+from ptmc_envs.views.vector import TeamVectorEnv
+from tests.agents.helpers import ENV, collector, learner_of, quick, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 
@@ -36,38 +38,47 @@ def test_when_pretraining_stops(metric, reward, uniform, stops):
     assert has_learned(metric, (0.75, 0.9), reward, uniform) is stops
 
 
-def taught(algo, settings, **network):
-    source = collector(algo, num_envs=1, rollout_steps=8, **network)
-    tacit = source.learner.make_actor(source.learner.shape, source.learner.settings)
-    return source, tacit, Teacher(tacit, source.learner, settings)
+def other_policy(algo, **network):
+    """A policy whose weights are not those of `learner_of`."""
+    learner, _ = learner_of(algo, **network)
+    learner.actor = learner.make_actor(learner.shape, learner.settings)
+    return live_policy(algo, learner)
+
+
+def constrained(algo, settings, **network):
+    tacit = frozen_network(other_policy(algo, **network))
+
+    def components(learner):
+        return [Constraint(tacit, learner.task, settings)]
+
+    source = collector(algo, num_envs=1, rollout_steps=8, components=components, **network)
+    return source, tacit, source.learner.components[0]
 
 
 def test_hand_over_copies_the_actor_and_its_target_only():
-    source, tacit, teacher = taught("qmix", TacitSettings())
-    learner = source.learner
+    (learner, _), tacit = learner_of("qmix"), other_policy("iql")
     mixer = [p.clone() for p in learner.mixer.parameters()]
-    teacher.hand_over(learner)
+    assert not torch.equal(learner.actor.head.weight, tacit._net.head.weight)
+    start_from(learner, tacit)
     for net in (learner.actor, learner.target_actor):
-        torch.testing.assert_close(net.state_dict(), tacit.state_dict())
+        torch.testing.assert_close(net.state_dict(), tacit._net.state_dict())
     torch.testing.assert_close(list(learner.mixer.parameters()), mixer)
 
 
 def test_a_partial_warm_start_blends_the_weights():
-    source, tacit, teacher = taught("mappo", TacitSettings(warm_start=0.6))
-    expected = 0.6 * tacit.from_obs.weight + 0.4 * source.learner.actor.from_obs.weight
-    teacher.hand_over(source.learner)
-    torch.testing.assert_close(source.learner.actor.from_obs.weight, expected)
+    (learner, _), tacit = learner_of("mappo"), other_policy("ippo")
+    expected = 0.6 * tacit._net.from_obs.weight + 0.4 * learner.actor.from_obs.weight
+    start_from(learner, tacit, 0.6)
+    torch.testing.assert_close(learner.actor.from_obs.weight, expected)
 
 
-def test_the_teacher_reads_masked_inputs_with_a_memory_of_its_own():
-    source, tacit, teacher = taught("mappo", TacitSettings(), network="gru")
-    source.learner.teacher = teacher
-    rollout, _ = type(source)(source.learner, source.envs, 0).collect(100)
-    obs, *rest = rollout.inputs
-    assert obs[..., 98:196].any()
-    obs[..., 98:196] = 0
-    torch.testing.assert_close(rollout.teacher[:-1], tacit(obs, *rest)[0][:-1])
-    assert rollout.available[..., 5].any() and not rollout.support[..., 5].any()
+def test_the_tacit_model_reads_masked_inputs_with_a_memory_of_its_own():
+    source, tacit, _ = constrained("mappo", PtmcSettings(), network="gru")
+    rollout, _ = source.collect(100)
+    assert rollout.obs[..., 98:196].any()
+    rollout.obs[..., 98:196] = 0
+    torch.testing.assert_close(rollout.columns["constraint_scores"][:-1], tacit(rollout.inputs).scores[:-1])
+    assert rollout.available[..., 5].any() and not rollout.columns["constraint_support"][..., 5].any()
 
 
 KL = 0.75 * log(1.5) + 0.25 * log(0.5)
@@ -77,23 +88,79 @@ KL = 0.75 * log(1.5) + 0.25 * log(0.5)
     ("gate", "reward", "opened"), [("advantage", 1, 1), ("reward", 1, 0), ("reward", -1, 2), ("always", 1, 4)]
 )
 def test_the_constraint_on_paper(gate, reward, opened):
-    """The teacher plays (3/4, 1/4) and the student (1/2, 1/2), so rho is 2/3 or 2. Of five agents,
+    """The tacit model plays (3/4, 1/4) and the student (1/2, 1/2), so rho is 2/3 or 2. Of five agents,
     0 has a negative advantage, 1 a positive one, 2 took an opponent action, 3 agrees and 4 is dead."""
-    source, _, teacher = taught("mappo", TacitSettings(gate=gate))
+    source, _, constraint = constrained("mappo", PtmcSettings(gate=gate))
     batch = source.collect(100)[0].map(lambda rows: rows[:1])
-    batch.support = torch.tensor([True, True, False, False, False, False]).expand(1, 1, 5, 6)
-    batch.teacher = torch.tensor([log(3), 0, 9, 9, 9, 9]).expand(1, 1, 5, 6)
+    batch.columns["constraint_support"] = torch.tensor([True, True, False, False, False, False]).expand(
+        1, 1, 5, 6
+    )
+    batch.columns["constraint_scores"] = torch.tensor([log(3), 0, 9, 9, 9, 9]).expand(1, 1, 5, 6)
     batch.actions, batch.alive = torch.tensor([[[0, 1, 5, 0, 0]]]), torch.tensor([[[1, 1, 1, 1, 0]]]).bool()
     batch.reward = torch.tensor([[[float(reward)]]])
     scores = torch.zeros(1, 1, 5, 6)
     scores[0, 0, 3, 0] = log(3)
     averages = Averages()
-    term = teacher.constraint(
-        batch, scores, torch.tensor([[[-1.0, 1, -1, -1, -1]]]), torch.tensor(4.0), averages
-    )
+    advantage = torch.tensor([[[-1.0, 1, -1, -1, -1]]])
+    term = constraint.loss(GradientStep(batch, scores, advantage, torch.tensor(4.0)), averages)
     loss = KL * min(opened, 3) / 4  # 0.033, 0.065 or 0.098: the nearest power of ten to 4 / loss is 100 or 10
     assert term.item() == pytest.approx(0.01 * (10 if opened == 4 else 100) * loss, rel=1e-4)
     assert averages.means()["tacit/gate_rate"] == opened / 4
+
+
+@pytest.mark.parametrize(("given", "pulls"), [({}, True), ({"constraint_scale": "differentiated"}, False)])
+def test_the_constraint_pulls_two_q_values_into_the_tacit_models_order(given, pulls):
+    """Two standardised values are always 1 and -1, so a gradient through their deviation is zero.
+
+    With the deviation held constant, it is (student - tacit model) / deviation for each action.
+    """
+    source, _, constraint = constrained("qmix", PtmcQSettings(gate="always", alpha_tac=1, **given))
+    batch = source.collect(100)[0].map(lambda rows: rows[:1])
+    batch.columns["constraint_support"] = torch.tensor([True, True] + [False] * 4).expand(1, 1, 5, 6)
+    batch.columns["constraint_scores"] = torch.tensor([3.0, 1, 0, 0, 0, 0]).expand(1, 1, 5, 6)
+    q = torch.tensor([0.0, 4, 0, 0, 0, 0], requires_grad=True)
+    step = GradientStep(batch, q.expand(1, 1, 5, 6), torch.zeros(1, 1, 1), torch.tensor(1.5))
+    constraint.loss(step, Averages()).backward()
+    assert q.grad[:2].tolist() == pytest.approx([-tanh(1) / 2 * pulls, tanh(1) / 2 * pulls], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("given", "epsilon"), [({}, 0.3), ({"handover_epsilon": 1}, 0.99), ({"warm_start": 0}, 0.99)]
+)
+def test_epsilon_stays_low_after_a_warm_start(given, epsilon, tmp_path):
+    run = quick("ptmc-qmix", tmp_path, steps=800, **given)
+    assert rows(run)[-1]["train/epsilon"] == pytest.approx(epsilon, abs=0.005)
+
+
+@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix"])
+def test_every_step_that_decides_when_to_stop_is_counted(algo, tmp_path, monkeypatch):
+    played, step = [], TeamVectorEnv.step
+
+    def counting_step(envs, actions):
+        played.append(envs.num_envs)
+        return step(envs, actions)
+
+    monkeypatch.setattr(TeamVectorEnv, "step", counting_step)
+    model = store.load(ptmc_agents.pretrain(algo, ENV, out=tmp_path / "model", steps=3200), "tacit model")
+    # An episode of 25 steps is followed by one that only resets.
+    assert model["steps"] <= sum(played) <= model["steps"] * 26 / 25 + 32
+    assert model["metrics"]["tacit/reward"] > model["metrics"]["tacit/uniform_reward"]
+
+
+@pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
+def test_pretrain_makes_the_model_that_train_makes(algo, tmp_path):
+    inline = quick(algo, tmp_path / "inline", steps=3000, pretrain_share=0.8, evals=1)
+    seen = []
+    alone = ptmc_agents.pretrain(
+        algo, ENV, out=tmp_path / "model", steps=2400, fast_matmul=False, on_row=seen.append
+    )
+    expected = [row for row in rows(inline) if row["phase"] == "pretrain"]
+    assert [{key: row[key] for key in row if key != "wall_s"} for row in seen] == expected
+    assert 0 < sum("tacit/reward" in row for row in seen) < len(seen)
+    weights = [
+        store.load(path, "tacit model")["policy"]["weights"] for path in (alone, inline / "tacit.safetensors")
+    ]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 def training_rows(run, offset=0):

@@ -17,30 +17,10 @@ import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, is_replay, quick, rows
+from tests.agents.helpers import ENV, Crash, crash_at, is_replay, quick, resumed_often, rows, stopped
 from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
-
-
-class Crash(Exception):
-    pass
-
-
-def crash_at(count):
-    seen = itertools.count(1)
-
-    def on_row(row):
-        if next(seen) == count:
-            raise Crash
-
-    return on_row
-
-
-def stopped(algo, out, after=3, **settings):
-    with pytest.raises(Crash):
-        quick(algo, out, on_row=crash_at(after), checkpoint_seconds=0, **settings)
-    return out
 
 
 def test_the_folder_holds_what_the_docs_say(tmp_path):
@@ -57,7 +37,7 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
         "tacit.safetensors",
     }
     config, log = json.loads((run / "config.json").read_text()), rows(run)
-    assert (config["format"], config["env"], config["settings"]["gate"]) == (1, ENV, "advantage")
+    assert (config["format"], config["env"], config["settings"]["gate"]) == (2, ENV, "advantage")
     evals = [row for row in log if "eval/return" in row]
     assert [row["steps"] for row in evals] == list(range(200, 4001, 200))
     assert [int(path.stem) for path in sorted((run / "actors").iterdir())] == list(range(200, 4001, 200))
@@ -89,12 +69,7 @@ def check_resuming(algo, network, tmp_path):
     }.get(algo, {})
     whole = quick(algo, tmp_path / "whole", **settings)
     run = stopped(algo, tmp_path / "parts", after=1, **settings)
-    for _ in range(30):
-        try:
-            ptmc_agents.resume(run, on_row=crash_at(3))
-            break
-        except Crash:
-            pass
+    resumed_often(run)
     assert rows(run) == rows(whole)
     assert algo != "gomarl" or rows(run)[-1]["gomarl/groups"] > 1
     assert not (run / "replay").exists()
@@ -199,9 +174,9 @@ def test_a_damaged_file_is_refused_by_name(pattern, damage, tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(store.FORMATS, "actor", 2)
+        patch.setitem(store.FORMATS, "actor", 99)
         quick("mappo", tmp_path, steps=100)
-    with pytest.raises(InputError, match=r"format is 2 .* upgrade ptmc"):
+    with pytest.raises(InputError, match=r"format is 99 .* upgrade ptmc"):
         ptmc_agents.load(tmp_path)
 
 

@@ -6,15 +6,23 @@ import numpy as np
 import pytest
 import torch
 
+from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
+from ptmc_agents.algorithms.ptmc.tutor import Tutor, advice
+from ptmc_agents.algorithms.ptmc.views import MirrorOpponents
+from ptmc_agents.policy import frozen_network
 from ptmc_agents.runs.config import task_of
-from ptmc_agents.tacit.settings import TacitQSettings, TacitSettings
-from ptmc_agents.tacit.teacher import MirrorOpponents
-from ptmc_agents.trainers.learner import Averages
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.component import GradientStep
 from ptmc_envs import InputError
-from tests.agents.helpers import ENV, quick, rows
-from tests.agents.test_ptmc import taught
+from tests.agents.helpers import ENV, collector, quick, rows
+from tests.agents.test_ptmc import other_policy
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
+
+
+def tutored(algo, settings):
+    tacit = frozen_network(other_policy(algo))
+    return collector(algo, num_envs=1, rollout_steps=8, components=lambda it: [Tutor(tacit, it, settings)])
 
 
 def observation(task, **blocks):
@@ -48,36 +56,36 @@ def test_the_mirror_shows_the_enemies_in_sight_as_one_ally_at_their_centre():
 
 @pytest.mark.parametrize(("engage", "catch"), [(0, 1 / 3), (log(6), 3 / 4)])
 def test_the_advice_on_paper(engage, catch):
-    *_, teacher = taught("qmix", TacitQSettings(guided=True, engage=engage))
-    logits = teacher.advice(np.float32([[5, 1, 9]]), np.array([[True, True, False]]))  # standardised: 1, -1
+    logits = advice(np.float32([[5, 1, 9]]), np.array([[True, True, False]]), engage)  # standardised: 1, -1
     odds, better = np.exp(logits[0]) / np.exp(logits[0]).sum(), 1 / (1 + exp(-2))
     assert odds == pytest.approx([(1 - catch) * better, (1 - catch) * (1 - better), catch], rel=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("algo", "kind", "score"), [("mappo", TacitSettings, log(3)), ("qmix", TacitQSettings, 0.1 * log(3))]
+    ("algo", "kind", "score"), [("mappo", PtmcSettings, log(3)), ("qmix", PtmcQSettings, 0.1 * log(3))]
 )
 def test_imitation_on_paper(algo, kind, score):
     """The tutor plays (3/4, 1/4). Agent 0 plays (1/4, 3/4) and 1 agrees; 2 and 3 see no prey; 4 is dead."""
-    source, _, teacher = taught(algo, kind(alpha_tac=0, imitation=2, tutor_steps=100))
+    source = tutored(algo, kind(alpha_tac=0, imitation=2, tutor_steps=100))
     batch = source.collect(100)[0].map(lambda rows: rows[:1])
     batch.available = torch.tensor([True, False, False, False, False, True]).expand(1, 1, 5, 6)
-    batch.teacher = torch.tensor([log(3), 9, 9, 9, 9, 0]).expand(1, 1, 5, 6)
+    batch.columns["advice"] = torch.tensor([log(3), 9, 9, 9, 9, 0]).expand(1, 1, 5, 6)
     batch.alive = torch.tensor([[[1, 1, 1, 1, 0]]]).bool()
     batch.obs[..., 98:196] = 0
     batch.obs[0, 0, [0, 1, 4], 100] = 1
     scores = torch.zeros(1, 1, 5, 6)
     scores[0, 0, 0, 5] = scores[0, 0, 1, 0] = score
-    terms = [float(teacher.imitation(batch, scores, steps, Averages())) for steps in (0, 75, 100, 200)]
+    terms = []
+    for source.learner.steps in (0, 75, 100, 200):
+        step = GradientStep(batch, scores, torch.zeros(1, 1, 1), torch.ones(()))
+        terms.append(float(source.learner.components[0].loss(step, Averages())))
     mean = (0.75 * log(3) - 0.25 * log(3)) / 2
     assert terms == pytest.approx([2 * mean, 0.5 * mean, 0, 0], rel=1e-4)
 
 
 def test_the_tutor_guides_until_its_steps_are_over():
-    settings = TacitQSettings(alpha_tac=0, guided=True, engage=20, tutor_steps=80)
-    source, _, teacher = taught("qmix", settings)
-    source.learner.teacher = teacher
-    source = type(source)(source.learner, source.envs, 0)
+    settings = PtmcQSettings(alpha_tac=0, guided=True, engage=20, tutor_steps=80)
+    source = tutored("qmix", settings)
 
     def catch_rate():
         rollouts = [source.collect(100)[0] for _ in range(9)]

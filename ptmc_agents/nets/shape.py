@@ -1,0 +1,77 @@
+"""What a network needs to know of a task."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ptmc_envs import TaskSpec
+from ptmc_envs.structure import Structure
+
+
+class Shape(NamedTuple):
+    """What a network needs to know of a task. It is stored with the weights.
+
+    Attributes:
+        features: The name and size of each block of the observation.
+        actions: The names of the actions.
+        n_agents: The size of the team.
+        structure: The task's units, vectors, grids, directions and pointing actions, if it declares them.
+    """
+
+    features: list[list]
+    actions: list[str]
+    n_agents: int
+    structure: Structure | None = None
+
+    @classmethod
+    def of(cls, task: TaskSpec) -> "Shape":
+        """Return a task's shape.
+
+        Args:
+            task: The task's spec.
+        """
+        features = [[block.name, block.size] for block in task.obs.blocks]
+        return cls(features, list(task.actions), task.n_agents, task.structure)
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "Shape":
+        """Return the shape that a stored table describes.
+
+        Args:
+            table: As `to_table` gives it.
+        """
+        structure = table["structure"] and Structure.from_table(table["structure"])
+        return cls(table["features"], table["actions"], table["n_agents"], structure)
+
+    def to_table(self) -> dict[str, Any]:
+        """Return the shape as JSON values."""
+        return self._asdict() | {"structure": self.structure and self.structure.to_table()}
+
+    @property
+    def obs_dim(self) -> int:
+        """The number of features in one agent's observation."""
+        return sum(size for _, size in self.features)
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions of one agent."""
+        return len(self.actions)
+
+    def mismatch(self, task: "Shape", per_agent: bool) -> str | None:
+        """Return why weights for this shape do not fit another, or None if they do.
+
+        Args:
+            task: The shape of the task to be played.
+            per_agent: Whether some weights belong to one agent, which fixes the size of the team.
+        """
+        for own, other in itertools.zip_longest(self.features, task.features):
+            if own != other:
+                return (
+                    f"its observation layout has {self.obs_dim} features and the task's {task.obs_dim}; "
+                    f"they first differ at block {own} against {other}"
+                )
+        if self.actions != task.actions:
+            return f"its actions are {self.actions} and the task's {task.actions}"
+        if per_agent and self.n_agents != task.n_agents:
+            return f"it has weights for {self.n_agents} agents and the task has {task.n_agents}"
+        return None

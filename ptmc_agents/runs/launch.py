@@ -1,0 +1,89 @@
+"""Beginning and continuing a run, under its folder's lock and with its PyTorch options."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from ptmc_agents import store
+from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.process import torch_options
+from ptmc_agents.runs.resolving import resolve
+from ptmc_agents.runs.rows import read_rows
+from ptmc_agents.runs.run import MAIN_PHASE, OnRow, Run
+from ptmc_agents.runs.shards import ReplayShards
+from ptmc_envs import InputError
+
+
+def begin_run(config: RunConfig, folder: RunFolder, on_row: OnRow | None = None) -> None:
+    """Train a new run to its end. Nothing is written until everything has been checked.
+
+    Args:
+        config: The run's config.
+        folder: Its folder, which must be new or empty.
+        on_row: Called with each row of metrics.
+    """
+    folder.require_unused()
+    with options_of(config):
+        run = Run(config, folder)
+        with contextlib.closing(run.phase), folder.locked():
+            folder.require_unused()
+            config.save(folder.config)
+            run.execute(on_row)
+
+
+def continue_run(
+    folder: RunFolder, on_row: OnRow | None = None, env: Any = None, settings: Mapping[str, Any] | None = None
+) -> None:
+    """Train a run on from its checkpoint, as if it had never stopped. A finished run is left as it is.
+
+    Args:
+        folder: The run's folder.
+        on_row: Called with each row of metrics.
+        env: The environment, if the run began with one that has no name.
+        settings: New values, for this stretch only, of settings that are no part of a run's identity.
+    """
+    config = _resumed_config(folder, env, settings or {})
+    with folder.locked(), options_of(config):
+        checkpoint = _read_checkpoint(folder)
+        if checkpoint and checkpoint["steps"] == config.steps:
+            read_rows(folder.metrics, checkpoint["metrics_bytes"])  # a run is not complete without them
+            ReplayShards(folder.replay, MAIN_PHASE, []).prune()
+            return
+        if config.fingerprint not in ("", config.task.fingerprint):
+            raise InputError(
+                f"{folder.config}: the rules, unit data or terrain of {config.env} have changed since this "
+                "run began, so it cannot go on; restore them, or start a new run"
+            )
+        Run(config, folder, checkpoint).execute(on_row)
+
+
+def options_of(config: RunConfig) -> contextlib.AbstractContextManager[None]:
+    """Return a context in which PyTorch computes as a run asks.
+
+    Args:
+        config: The run's config.
+    """
+    return torch_options(config.settings["threads"], config.settings["fast_matmul"])
+
+
+def _resumed_config(folder: RunFolder, env: Any, settings: Mapping[str, Any]) -> RunConfig:
+    config = folder.read_config()
+    if env is not None and not config.env.startswith("<"):
+        raise InputError(f"{folder.path} keeps the environment it began with, {config.env}; leave out env=")
+    for name in settings:
+        if name not in WITHOUT_EFFECT:
+            raise InputError(
+                f"a run keeps the '{name}' that it began with; only {', '.join(WITHOUT_EFFECT)} may change"
+            )
+    resolved = resolve(config.algo, config.settings | dict(settings), edition=config.edition)
+    return dataclasses.replace(config, settings=resolved, unnamed=env)
+
+
+def _read_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
+    """Return the checkpoint, or None for a run that was killed before its first."""
+    # The first checkpoint comes before the first row and the first actor, so either means that there was one.
+    has_rows = folder.metrics.exists() and folder.metrics.stat().st_size > 0
+    has_begun = has_rows or folder.actors.exists() or folder.checkpoint.exists()
+    return store.load(folder.checkpoint, "checkpoint") if has_begun else None

@@ -1,1 +1,0 @@
-"""PTMC: pre-training, the tacit model, hand-over and the constraint."""

@@ -1,0 +1,55 @@
+"""The settings of the on-policy loop."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ptmc_agents.settings import LearnerSettings, Overrides, field
+from ptmc_envs import InputError
+
+
+@dataclass(frozen=True)
+class PPOSettings(LearnerSettings):
+    """The settings of every algorithm on the on-policy loop."""
+
+    epochs: int = field(3, "passes over each rollout", 1, 1000)
+    minibatches: int = field(4, "gradient steps in each pass", 1, 10_000)
+    clip: float = field(0.2, "how far the probability ratio may leave 1")
+    gae_lambda: float = field(0.9, "lambda of the advantage estimate", 0, 1)
+    entropy: float = field(0.02, "weight of the entropy bonus")
+    chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
+
+    by_family: ClassVar[Overrides] = {
+        "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.03, gamma=0.995, gae_lambda=0.8),
+        "football": dict(epochs=8, lr=1e-3, entropy=0.01, gae_lambda=0.95),
+        "engine": dict(rollout_steps=256),
+    }
+    presets: ClassVar[Overrides] = {
+        "mappo-paper": dict(
+            network="gru",
+            width=64,
+            agent_id=True,
+            num_envs=8,
+            rollout_steps=400,
+            chunk_steps=10,
+            epochs=5,
+            minibatches=1,
+            lr=5e-4,
+            lr_decay=0.0,
+            gamma=0.99,
+            gae_lambda=0.95,
+            clip=0.2,
+            entropy=0.01,
+        )
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network == "gru":
+            self.require_whole_chunks()
+
+    def require_whole_chunks(self) -> None:
+        """Refuse a rollout that a recurrent network could not learn from in equal chunks."""
+        if self.rollout_steps % self.chunk_steps:
+            raise InputError(
+                f"'chunk_steps' ({self.chunk_steps}) must divide 'rollout_steps' ({self.rollout_steps})"
+            )
