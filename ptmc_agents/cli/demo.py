@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.table import Table
 
 from ptmc_agents import api, pictures
-from ptmc_agents.cli.flags import number
-from ptmc_agents.cli.main import Parser
+from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.cli.progress import show_progress
+from ptmc_agents.cli.values import number
 from ptmc_agents.runs.folder import RunFolder, unused_path
 from ptmc_agents.runs.rows import Row, read_rows
 
@@ -17,12 +17,19 @@ ALGOS = ("mappo", "ptmc-mappo")
 GOOD_RETURN = 40
 
 
-def demo(argv: list[str]) -> None:
-    parser = Parser("demo")
+def define(parser: Parser) -> Action:
+    """Add the command's arguments, and return what does it.
+
+    Args:
+        parser: The command's parser.
+    """
     parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/demo, runs/demo-2...)")
     parser.add_argument("--steps", type=number, default=400_000, help="for each (default: %(default)s)")
     parser.add_argument("--seed", type=number, default=5, help="of both runs (default: %(default)s)")
-    given = parser.parse(argv)
+    return _demo
+
+
+def _demo(given: Arguments) -> None:
     out = RunFolder(given.pop("out", unused_path(Path("runs", "demo"))))
     out.require_unused()
 
@@ -33,13 +40,12 @@ def demo(argv: list[str]) -> None:
             run = api.train(algo, ENV, out=out.path / algo, on_row=on_row, **given)
         runs[algo] = read_rows(RunFolder(run).metrics)
 
-    curves, gif, best = (
-        out.path / "curves.png",
-        out.path / "team.gif",
-        RunFolder(run).read_config().task.max_return,
-    )
+    curves = out.path / "curves.png"
+    gif = out.path / "team.gif"
+    best = RunFolder(run).read_config().task.max_return
     pictures.plot_curves(runs, f"{ENV}, seed {given['seed']}", best, curves)
-    pictures.record_gif(*api.load_for(run, None, None), given["seed"], gif)
+    policy, env, env_args = api.load_for(run, None, None)
+    pictures.record_gif(policy, env, env_args, given["seed"], gif)
     Console().print(_comparison(runs))
     print(f"The maximum return is {best:g}. This is one seed; docs/results.md compares five.")
     print(f"Learning curves: {curves}\nThe {ALGOS[-1]} team: {gif}")
@@ -50,11 +56,15 @@ def _comparison(runs: dict[str, list[Row]]) -> Table:
     for heading in ("final return", "wins", f"steps to {GOOD_RETURN}", "pre-training", "time"):
         table.add_column(heading, justify="right")
     for name, rows in runs.items():
-        reached = next(
-            (f"{r['steps']:,}" for r in rows if r.get("eval/return", 0) >= GOOD_RETURN), "not reached"
-        )
-        pretraining = max((r["steps"] for r in rows if r["phase"] == "pretrain"), default=0)
+        good_steps = [row["steps"] for row in rows if row.get("eval/return", 0) >= GOOD_RETURN]
+        pretraining_steps = max((row["steps"] for row in rows if row["phase"] == "pretrain"), default=0)
         last = rows[-1]
-        final = f"{last['eval/return']:.1f}", f"{last['eval/win_rate']:.0%}"
-        table.add_row(name, *final, reached, f"{pretraining:,}", f"{last['wall_s']:.0f} s")
+        table.add_row(
+            name,
+            f"{last['eval/return']:.1f}",
+            f"{last['eval/win_rate']:.0%}",
+            f"{good_steps[0]:,}" if good_steps else "not reached",
+            f"{pretraining_steps:,}",
+            f"{last['wall_s']:.0f} s",
+        )
     return table

@@ -1,38 +1,48 @@
-"""Flags derived from the settings dataclasses, and those that several commands share."""
+"""The flags that several commands share, and those derived from the settings dataclasses."""
 
 import argparse
 import dataclasses
-import tomllib
+import functools
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, get_args
 
-from ptmc_agents.cli.main import Parser
-from ptmc_agents.registry import ALGORITHMS
-from ptmc_agents.runs.resolving import names_in, setting_groups, unknown_setting
+from typing_extensions import override
+
+from ptmc_agents.algorithms.ptmc.settings import PretrainingSettings
+from ptmc_agents.cli.parser import Parser, flag_of
+from ptmc_agents.cli.values import keyword_value, number
+from ptmc_agents.registry import ALGORITHMS, SWITCHES
+from ptmc_agents.runs import resolving
+from ptmc_agents.runs.config import task_of
+from ptmc_agents.settings import LearnerSettings, NetworkSettings, RunSettings, Settings
 from ptmc_envs import InputError
 
-
-def number(text: str) -> int | float:
-    """Reads 500000, 500_000 and 5e5 alike. The setting's own check decides if it must be whole."""
-    try:
-        return int(text)
-    except ValueError:
-        return float(text)
+# A setting is listed under the first of these groups that has it.
+_HEADINGS = {
+    "evaluation, checkpoints and hardware": RunSettings,
+    "network": NetworkSettings,
+    "learning": LearnerSettings,
+}
 
 
 class _EnvArg(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, pair: Any, option: Any = None) -> None:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            parser.error(f"--env-arg takes NAME=VALUE, not {pair!r}")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text
-        namespace.env_args = {**(namespace.env_args or {}), name: value}
+    @override
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        name, equals, text = values.partition("=")
+        name = name.strip()
+        if not equals or not name:
+            parser.error(f"--env-arg takes NAME=VALUE, not {values!r}")
+        namespace.env_args = {**(namespace.env_args or {}), name: keyword_value(name, text)}
 
 
-def add_env(parser: Parser, help: str) -> None:
+def add_env(parser: Any, help: str) -> None:
+    """Add `--env` and `--env-arg`.
+
+    Args:
+        parser: A parser, or a group of its arguments.
+        help: The help of `--env`.
+    """
     parser.add_argument("--env", help=help)
     parser.add_argument(
         "--env-arg",
@@ -43,66 +53,111 @@ def add_env(parser: Parser, help: str) -> None:
     )
 
 
-class TrainingParser(Parser):
-    """Has the settings of the algorithm that `argv` names, or of all if it names none."""
+def add_experiment(parser: Any) -> None:
+    """Add the flags that say what is trained, and on what.
 
-    def __init__(self, command: str, argv: list[str]) -> None:
-        super().__init__(command)
-        peek = Parser(command, add_help=False)
-        peek.add_argument("--algo")
-        peek.add_argument("--ptmc", action=argparse.BooleanOptionalAction, default=False)
-        known = peek.parse_known_args(argv)[0]
-        self.algo, self.ptmc = known.algo, known.ptmc
-        self.add_argument(
-            "--algo", help=f"{', '.join(ALGORITHMS)} or module:name; with --help, shows only its settings"
-        )
-        add_env(
-            self, "an id from ptmc list, a scenario file ending in .toml, or a PettingZoo module:function"
-        )
-        self.add_argument("--seed", type=number, help="decides every random draw (default: 0)")
-        self.add_argument(
-            "--prior", metavar="MODULE:NAME", help="a ptmc_envs.Prior in place of the task's own"
-        )
-        self.add_argument(
-            "--preset", help="a paper's settings: mappo-paper, pymarl, pymarl2, cds-corridor..."
-        )
-
-    def add_settings(self, pretrain_only: bool = False, keep: Callable[[str], bool] = bool) -> None:
-        algos = [self.algo] if self.algo else list(ALGORITHMS)
-        users: dict[str, dict[str, Any]] = {}  # setting -> algorithm -> its default
-        fields: dict[str, dataclasses.Field] = {}
-        for algo in algos:
-            for group in setting_groups(algo, {"ptmc": bool(self.algo) and (pretrain_only or self.ptmc)}):
-                for f in dataclasses.fields(group):
-                    users.setdefault(f.name, {})[algo] = getattr(group, f.name)
-                    fields.setdefault(f.name, f)
-        sections: dict[str, Any] = {}
-        for name in filter(keep, fields):
-            f, defaults = fields[name], users[name]
-            title = "settings" + ("" if len(defaults) == len(algos) else f" of {', '.join(defaults)}")
-            if title not in sections:
-                sections[title] = self.add_argument_group(title)
-            shown = " or ".join(map(str, dict.fromkeys(defaults.values()))) or "none"
-            how: dict[str, Any] = {"metavar": "|".join(get_args(f.type)) or "NAME"}
-            if f.type is bool:
-                how = {"action": argparse.BooleanOptionalAction}
-            elif f.type in (int, float):
-                how = {"type": number, "metavar": "N" if f.type is int else "X"}
-            sections[title].add_argument(_flag(name), help=f"{f.metadata['help']} (default: {shown})", **how)
-        self.epilog = "The defaults shown are Predator-Prey's. A run's config.json holds the values it used."
-
-    def unknown_flag(self, flag: str) -> InputError:
-        name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
-        if self.algo and _flag(name) not in self._option_string_actions:
-            own = names_in(setting_groups(self.algo, {"ptmc": self.ptmc}))
-            if name not in own and any(name in names_in(setting_groups(algo)) for algo in ALGORITHMS):
-                return unknown_setting(name, self.algo, own)
-        return super().unknown_flag(flag)
-
-    def require(self, given: dict[str, Any], *names: str) -> None:
-        if missing := [_flag(name) for name in names if name not in given]:
-            self.error(f"missing {', '.join(missing)}")
+    Args:
+        parser: A parser, or a group of its arguments.
+    """
+    parser.add_argument(
+        "--algo", help=f"{', '.join(ALGORITHMS)} or module:name; with --help, shows only its settings"
+    )
+    add_env(parser, "an id from ptmc list, a scenario file, or module:function; --help shows its defaults")
+    parser.add_argument("--seed", type=number, help="decides every random draw (default: 0)")
+    parser.add_argument("--prior", metavar="MODULE:NAME", help="a ptmc_envs.Prior in place of the task's own")
+    parser.add_argument(
+        "--preset",
+        action="append",
+        metavar="NAME",
+        help="a paper's settings, such as mappo-paper or pymarl2; of several (a,b), the later wins",
+    )
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def add_settings(parser: Parser, keep: Callable[[str], bool] = bool, with_ptmc: bool = False) -> None:
+    """Add a flag for each setting of the algorithm that the command line names, or of all if it names none.
+
+    Args:
+        parser: The command's parser.
+        keep: Says which settings the command has.
+        with_ptmc: Whether `--ptmc` is implied.
+    """
+    named = _peek(parser)
+    algos = [named.algo] if named.algo else list(ALGORITHMS)
+    switches = {name: True for name in SWITCHES if getattr(named, name) or (with_ptmc and name == "ptmc")}
+    switches = switches if named.algo else {}
+    # Only the help needs the task, and making it takes time.
+    on_task = named.help and named.env
+    families = resolving.families_of(task_of(named.env, named.env_args or {})) if on_task else []
+    presets = resolving.preset_names(named.preset) if named.help and named.algo else []
+
+    fields: dict[str, dataclasses.Field] = {}
+    defaults: dict[str, dict[str, Any]] = defaultdict(dict)  # of each setting, by algorithm
+    for algo in algos:
+        groups = resolving.setting_groups(algo, switches)
+        given = {name: True for name in switches if name in resolving.names_in(groups)}
+        values = resolving.resolve(algo, given, families, presets)
+        for group in groups:
+            for field in dataclasses.fields(group):
+                fields.setdefault(field.name, field)
+                defaults[field.name][algo] = values[field.name]
+
+    section = functools.cache(parser.add_argument_group)
+    for name in filter(keep, fields):
+        help = f"{fields[name].metadata.get('help', '')} (default: {_shown(defaults[name])})"
+        heading = _heading(name, list(defaults[name]))
+        section(heading).add_argument(flag_of(name), help=help.replace("%", "%%"), **_reading(fields[name]))
+    whose = f"those for {named.env}" if on_task else "Predator-Prey's; add --env to see another task's"
+    parser.epilog = f"The defaults shown are {whose}. A run's config.json holds the values that it used."
+    if named.algo:
+        parser.explain_flag = functools.partial(_misplaced, named.algo, list(fields))
+
+
+def _peek(parser: Parser) -> argparse.Namespace:
+    """Return those arguments of the command line that decide which settings there are."""
+    peek = Parser(parser.prog.removeprefix("ptmc "), add_help=False)
+    add_experiment(peek)
+    peek.add_argument("-h", "--help", action="store_true")
+    for name in SWITCHES:
+        peek.add_argument(flag_of(name), action=argparse.BooleanOptionalAction)
+    return peek.parse_known_args(parser.words)[0]
+
+
+def _heading(name: str, algos: list[str]) -> str:
+    for heading, group in _HEADINGS.items():
+        if _has(group, name):
+            return heading
+    if name in SWITCHES:
+        return "methods to add"
+    if _has(PretrainingSettings, name) or name.startswith("pretrain_"):
+        return "tacit pre-training"
+    return f"settings of {', '.join(algos)}"
+
+
+def _has(group: type[Settings], name: str) -> bool:
+    return any(field.name == name for field in dataclasses.fields(group))
+
+
+def _shown(defaults: dict[str, Any]) -> str:
+    """Return a setting's default in words, with the algorithms that depart from the usual one."""
+    algos_with: dict[str, list[str]] = defaultdict(list)
+    for algo, value in defaults.items():
+        algos_with[str(value) or "none"].append(algo)
+    usual = max(algos_with, key=lambda value: len(algos_with[value]))
+    others = [f"{value} for {', '.join(algos)}" for value, algos in algos_with.items() if value != usual]
+    return "; ".join([usual, *others])
+
+
+def _reading(field: dataclasses.Field) -> dict[str, Any]:
+    """Return the keywords of `add_argument` that suit a setting's type."""
+    if field.type is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if field.type in (int, float):
+        return {"type": number, "metavar": "N" if field.type is int else "X"}
+    return {"metavar": "|".join(get_args(field.type)) or "NAME"}
+
+
+def _misplaced(algo: str, own: list[str], flag: str) -> InputError | None:
+    """Return the error for a flag that is another algorithm's setting."""
+    name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
+    is_known = any(name in resolving.names_in(resolving.setting_groups(other)) for other in ALGORITHMS)
+    return resolving.unknown_setting(name, algo, own) if is_known and name not in own else None

@@ -1,108 +1,110 @@
 """The entry point: picks a command, and turns every expected failure into one line."""
 
-import argparse
 import importlib.metadata
-import json
+import pkgutil
 import signal
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-import ptmc_envs
+from ptmc_agents.cli.parser import Action, Parser, Stopped
 from ptmc_agents.errors import Diverged, MissingExtra, require_extra
-from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError, schema
 
-# All but `list` and `doctor` need the agents extra.
+_SIGNAL_STATUS = 128  # a shell adds the number of the signal that ended a program
+_SIGPIPE = 13
+
+
+class Command(NamedTuple):
+    """A row of the table of commands.
+
+    Attributes:
+        define: `module:function` in this package, imported only when needed. The function takes a `Parser`,
+            adds the command's arguments, and returns the `Action` that does the command.
+        summary: What the command does, in one line.
+        needs_extra: Whether it needs the extra `ptmc[agents]`.
+    """
+
+    define: str
+    summary: str
+    needs_extra: bool = True
+
+
 COMMANDS = {
-    "list": "print the environment ids and the algorithms",
-    "demo": "train MAPPO and PTMC-MAPPO on Predator-Prey and compare them",
-    "train": "train an algorithm, or resume a run",
-    "pretrain": "train a tacit model alone, for reuse with train --tacit",
-    "eval": "measure a trained team",
-    "watch": "record a trained or a random team as a GIF, with a prior's rewards if asked",
-    "sweep": "run a study: algorithms x tasks x seeds x settings",
-    "report": "turn run folders into figures, tables and one page",
-    "doctor": "say what is installed and missing for the real engines and the GPU",
+    "list": Command("listing:define", "show the tasks and the algorithms", needs_extra=False),
+    "demo": Command("demo:define", "train MAPPO and PTMC-MAPPO on Predator-Prey and compare them"),
+    "train": Command("training:define_train", "train an algorithm, or resume a run"),
+    "pretrain": Command("training:define_pretrain", "train a tacit model alone, for train --tacit"),
+    "eval": Command("playing:define_eval", "measure a trained team"),
+    "watch": Command("playing:define_watch", "record a trained or a random team as a GIF"),
+    "sweep": Command("sweep:define", "run a study: algorithms x tasks x seeds x settings"),
+    "report": Command("report:define", "turn run folders into figures, tables and one page"),
+    "doctor": Command("main:_doctor", "say what is missing for the real engines and GPU", needs_extra=False),
 }
-OWN_MODULES = ("sweep", "report", "doctor")  # the others live in `ptmc_agents.cli.commands`
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, add_help: bool = True) -> None:
-        super().__init__(
-            f"ptmc {command}", description=COMMANDS[command], allow_abbrev=False, add_help=add_help
-        )
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
-
-    def parse(self, argv: list[str]) -> dict[str, Any]:
-        """The arguments that were given or have a default."""
-        for word in argv:
-            flag = word.split("=")[0]
-            if flag.startswith("--") and flag not in self._option_string_actions:
-                raise self.unknown_flag(flag)
-        return {name: value for name, value in vars(self.parse_args(argv)).items() if value is not None}
-
-    def unknown_flag(self, flag: str) -> InputError:
-        return schema.unknown("option", flag, [f for f in self._option_string_actions if f.startswith("--")])
+def _doctor(parser: Parser) -> Action:
+    return lambda given: pkgutil.resolve_name("ptmc_agents.cli.doctor:run")([])
 
 
-class Stopped(BaseException):
-    """Ctrl-C or SIGTERM. Its argument is the signal's number."""
+def parsers() -> dict[str, Parser]:
+    """Return each command's parser, by the command's name. No command is run."""
+    return {name: _defined(name, [])[0] for name in COMMANDS}
 
 
-def list_names(argv: list[str]) -> None:
-    parser = Parser("list")
-    parser.add_argument("--json", action="store_true", help='print {"envs": [...], "algorithms": [...]}')
-    names = {"envs": ptmc_envs.env_ids(), "algorithms": list(ALGORITHMS)}
-    if parser.parse(argv)["json"]:
-        print(json.dumps(names))
-    else:
-        print("Environments:", *names["envs"], sep="\n  ")
-        print("Algorithms:", *names["algorithms"], sep="\n  ")
+def main(argv: Sequence[str] | None = None) -> int:
+    """Do a command.
 
+    Args:
+        argv: The command line after `ptmc`. By default it is this process's.
 
-def _dispatch(argv: list[str]) -> None:
-    if not argv or argv[0] in ("-h", "--help"):
-        print("usage: ptmc COMMAND [--help]\n")
-        print("\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items()))
-    elif argv[0] == "--version":
-        print("ptmc", importlib.metadata.version("ptmc"))
-    elif argv[0] not in COMMANDS:
-        raise schema.unknown("command", argv[0], COMMANDS)
-    elif argv[0] == "list":
-        list_names(argv[1:])
-    else:
-        if argv[0] != "doctor":
-            require_extra()
-        sys.path.append(str(Path.cwd()))  # so that `module:name` finds the user's own files
-        if argv[0] in OWN_MODULES:
-            importlib.import_module(f"ptmc_agents.cli.{argv[0]}").run(argv[1:])
-        else:
-            importlib.import_module("ptmc_agents.cli.commands").RUN[argv[0]](argv[1:])
-
-
-def _stop(number: int, frame: Any) -> NoReturn:
-    raise Stopped(number)
-
-
-def main(argv: list[str] | None = None) -> int:
-    before = signal.signal(signal.SIGTERM, _stop)
+    Returns:
+        The exit status: 2 for a mistake in the input, 1 for another failure, 128 + N after signal N.
+    """
+    earlier_handler = signal.signal(signal.SIGTERM, _stop)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
             _dispatch(sys.argv[1:] if argv is None else argv)
     except (KeyboardInterrupt, Stopped) as stop:
         print("stopped", *getattr(stop, "__notes__", ()), sep="; ", file=sys.stderr)
-        return 128 + (stop.args[0] if isinstance(stop, Stopped) else signal.SIGINT)
+        return _SIGNAL_STATUS + (stop.args[0] if isinstance(stop, Stopped) else signal.SIGINT)
     except BrokenPipeError:
-        return 128 + 13
+        return _SIGNAL_STATUS + _SIGPIPE
     except (InputError, MissingExtra, OSError, Diverged) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, earlier_handler)
     return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    name, *words = argv or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: ptmc COMMAND [--help]\n")
+        for each, command in COMMANDS.items():
+            print(f"  {each:10}{command.summary}")
+    elif name == "--version":
+        print("ptmc", importlib.metadata.version("ptmc"))
+    elif name not in COMMANDS:
+        raise schema.unknown("command", name, COMMANDS)
+    else:
+        sys.path.append(str(Path.cwd()))  # so that `module:name` finds the user's own files
+        parser, action = _defined(name, words)
+        action(parser.parse(words))
+
+
+def _defined(name: str, words: Sequence[str]) -> tuple[Parser, Action]:
+    command = COMMANDS[name]
+    if command.needs_extra:
+        require_extra()
+    parser = Parser(name, command.summary, words)
+    define = pkgutil.resolve_name(f"ptmc_agents.cli.{command.define}")
+    return parser, define(parser)
+
+
+def _stop(number: int, frame: Any) -> NoReturn:
+    raise Stopped(number)

@@ -12,6 +12,12 @@ from ptmc_agents.runs.rows import Row
 
 @contextlib.contextmanager
 def show_progress(name: str, total: int | None) -> Iterator[OnRow]:
+    """Show a run's progress on standard error, and yield the function to call with each row of metrics.
+
+    Args:
+        name: What is being trained.
+        total: Its budget in steps, or None if it may end at any time.
+    """
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

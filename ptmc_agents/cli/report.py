@@ -7,15 +7,14 @@ from pathlib import Path
 
 import matplotlib
 
-from ptmc_agents.cli.main import Parser
+from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.reports import curves, figures, groups, marl_eval, page, pretraining
 from ptmc_agents.reports.results import METRICS, Result, read_folders
 from ptmc_agents.reports.sections import Analysis, Section
 from ptmc_envs import InputError, schema
 
 
-def run(argv: list[str]) -> None:
-    parser = Parser("report")
+def define(parser: Parser) -> Action:
     add = parser.add_argument
     add("sources", metavar="DIR", nargs="+", help="a study, a run, any folder of runs, or a curves.json")
     add("--out", metavar="DIR", help="where to write report.html (default: the first folder given)")
@@ -28,7 +27,10 @@ def run(argv: list[str]) -> None:
         help="a score to reach; may be repeated (default: 80%% of each task's best final score)",
     )
     add("--tsne", action="store_true", help="replay the kept actors, for the t-SNE and state coverage")
-    given = parser.parse(argv)
+    return lambda given: _run(parser, given)
+
+
+def _run(parser: Parser, given: Arguments) -> None:
     metric, sources = given.get("metric"), [Path(source).expanduser() for source in given["sources"]]
     thresholds = sorted(
         {schema.check("--threshold", x, float, -math.inf) for x in given.get("threshold", [])}

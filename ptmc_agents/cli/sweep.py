@@ -10,7 +10,7 @@ from pathlib import Path
 from rich import progress
 from rich.console import Console
 
-from ptmc_agents.cli.main import Parser, Stopped
+from ptmc_agents.cli.parser import Action, Arguments, Parser, Stopped
 from ptmc_agents.studies import cluster, local, schedule
 from ptmc_agents.studies.jobs import Ended, Event, Job, Pool, Watcher
 from ptmc_agents.studies.plan import Element, plan
@@ -19,15 +19,17 @@ from ptmc_envs import InputError, schema
 QUIET_SECONDS = 60  # the longest that a log goes without a line of progress
 
 
-def run(argv: list[str]) -> None:
-    parser = Parser("sweep")
+def define(parser: Parser) -> Action:
     parser.add_argument("study", metavar="STUDY.toml", help="the study file")
     parser.add_argument("--out", metavar="DIR", help="the study's folder (default: runs/STUDY)")
     parser.add_argument("--dry-run", action="store_true", help="check the file and list its runs")
     parser.add_argument("--jobs", type=int, metavar="N", help="the most runs at a time (default: every CPU)")
     parser.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster; 'local' starts one")
     parser.add_argument("--index", type=int, metavar="I", help="do only this line of --dry-run, from 0")
-    given = parser.parse(argv)
+    return lambda given: _run(parser, given)
+
+
+def _run(parser: Parser, given: Arguments) -> None:
     if "index" in given and given.keys() & {"ray", "jobs"}:
         parser.error("--index does one run in this process, so it takes neither --ray nor --jobs")
     most = schema.check("--jobs", given["jobs"], int, 1) if "jobs" in given else None

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ptmc_agents import store
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.rows import read_rows
 from ptmc_envs import InputError, schema
 
 FORMAT = 1
@@ -45,3 +47,16 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
         raise InputError(f"{path}: not a file of ptmc's (it has no 'format')")
     store.require_known_format(path, table.pop("format"), newest)
     return table
+
+
+def final_scores(folder: RunFolder) -> str:
+    """Return the last evaluation of a complete run, in words.
+
+    Args:
+        folder: The run's folder.
+    """
+    try:
+        last = read_rows(folder.metrics)[-1]
+        return f"return {last['eval/return']:.2f}, win rate {last['eval/win_rate']:.0%}"
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{folder.metrics}: damaged (it does not end with an evaluation)") from None
