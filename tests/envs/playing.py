@@ -5,6 +5,7 @@ replaces one. Football needs its engine, so it must be named.
 """
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import numpy as np
 import ptmc_envs
 from ptmc_envs import registry
 
+ROOT = Path(__file__).parents[2]
 TRAJECTORIES = Path(__file__).parent / "trajectories"
 FIRST_ATTACK = 6  # in combat, after no-op, stop and the four moves
 RUN_RIGHT, SHOT = 5, 12  # in football
@@ -32,6 +34,23 @@ def variant_of(env_id):
 def base_of(env_id):
     task = registry.IDS[env_id][0]
     return f"ptmc/{task.name}-v{task.version}"
+
+
+def started(env_id, seed=0, **kwargs):
+    env = gymnasium.make(env_id, **kwargs)
+    env.reset(seed=seed)
+    return env
+
+
+def held_by(game):
+    """The snapshot, or all that an outside engine shows of its episode."""
+    return game.snapshot() if game.task.snapshots else {**game.fields(), "state": game.state()}
+
+
+def run_python(code, *args):
+    done = subprocess.run([sys.executable, "-c", code, *map(str, args)], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
 
 
 def sample(mask, rng):
@@ -127,10 +146,13 @@ def store_trajectories(family, trajectories):
     (TRAJECTORIES / f"{family}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def store_missing(family):
+    stored = stored_trajectories(family)
+    missing = [i for i in ptmc_envs.env_ids() if family_of(i) == family and i not in stored]
+    if missing:
+        store_trajectories(family, stored | {env_id: trajectory(env_id) for env_id in missing})
+
+
 if __name__ == "__main__":
-    for env_id in ptmc_envs.env_ids():
-        stored = stored_trajectories(family_of(env_id))
-        if env_id not in stored and family_of(env_id) in (
-            sys.argv[1:] or registry.FAMILIES.keys() - {"football"}
-        ):
-            store_trajectories(family_of(env_id), stored | {env_id: trajectory(env_id)})
+    for name in sys.argv[1:] or registry.FAMILIES.keys() - {"football"}:
+        store_missing(name)

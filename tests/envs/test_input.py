@@ -1,5 +1,6 @@
 """Users' own scenarios and priors, and what happens to bad input."""
 
+import dataclasses
 import pickle
 
 import gymnasium
@@ -10,6 +11,7 @@ from numpy.testing import assert_equal
 
 import ptmc_envs
 from ptmc_envs import InputError
+from ptmc_envs.task.scenario import as_table, read_point
 from tests.toys import toy
 
 ID = "ptmc/PredatorPrey-10v5-v0"
@@ -55,8 +57,17 @@ def test_a_scenario_file_works_in_every_view(tmp_path, content):
         ("#" * 1_000_001, "over the limit of 1,000,000 bytes"),
         (SCENARIO.encode("utf-16"), "save it as UTF-8"),
         (None, "cannot read the file"),
+        (SCENARIO + "strict=True", ".*'strict=True'; write true or false"),
+        (SCENARIO + "strict = true", "'strict' is no field of a scenario; pass it as a keyword"),
+        (SCENARIO.replace('"', ""), "'family = predator_prey'; put text in quotes"),
+        (SCENARIO.replace('"', "\u201c"), "use straight quotes"),
+        (SCENARIO + "stag_reward = 2,5", "'stag_reward = 2,5'; write a number with no commas"),
+        (SCENARIO + "episode_limit = 2.000", "ambiguous; write 2 or 2000"),
+        (SCENARIO + "width = 9\n", "'width = 9'; give each name only once"),
+        (SCENARIO + "hares = [1,\n\n", r"'hares = \[1,'"),
+        ("[scenario]\n" + SCENARIO, r"'family' is under \[scenario\]"),
     ],
-    ids=range(17),
+    ids=range(26),
 )
 def test_a_bad_scenario_names_file_and_cause(tmp_path, content, message):
     path = tmp_path / "my.toml"
@@ -68,12 +79,60 @@ def test_a_bad_scenario_names_file_and_cause(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
+    ("saved", "given", "message"),
+    [
+        ("my.toml.txt", "my.toml.txt", "must end in .toml.*; rename it"),
+        ("my", "my", "must end in .toml.*; rename it"),
+        ("my.toml", "my", r"with its ending, as .*my\.toml"),
+        ("my.toml", "", "is a folder"),
+    ],
+)
+def test_a_misnamed_file_is_not_called_an_unknown_environment(tmp_path, saved, given, message):
+    (tmp_path / saved).write_text(SCENARIO)
+    for make in (ptmc_envs.make, ptmc_envs.parallel_env, ptmc_envs.smac_env):
+        with pytest.raises(InputError, match=message):
+            make(tmp_path / given)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("True", True), ("FALSE", False), (np.True_, True)])
+def test_a_truth_value_is_read_as_typed(typed, meant):
+    assert ptmc_envs.schema.check("strict", typed, bool) is meant
+
+
+@pytest.mark.parametrize(
+    ("stags", "message"),
+    [
+        ([9, 16], r"brackets of its own: write \[\[9, 16\]\]$"),
+        ([1, 2, 3, 4], r"write \[\[1, 2\], \[3, 4\]\]$"),
+        ([["9", "16"]], r"\['9', '16'\] is not a pair of finite numbers"),
+        ([[True, 2]], "is not a pair"),
+        ([[1, 2, 3]], "is not a pair"),
+        ([[10**400, 2]], "is not a pair"),
+        ([{1, 2}], "is not a pair"),
+        ([[1, 2], [3, 4]], r"must be 1 finite \[x, y\] pair, one for each, not 2"),
+        ([[25, 25]], r"from \[0, 0\] to \[24, 24\]"),
+    ],
+)
+def test_a_bad_placement_leads_to_the_fix(stags, message):
+    with pytest.raises(InputError, match=message):
+        gymnasium.make(ID, stags=1).reset(options={"stags": stags})
+
+
+def test_one_point_takes_one_pair_of_brackets():
+    assert read_point("goal", (9, 16.5)).tolist() == [9, 16.5]
+    with pytest.raises(InputError, match=r"one pair of brackets: \[9, 16\]"):
+        read_point("goal", [[9, 16]])
+
+
+@pytest.mark.parametrize(
     ("env_id", "kwargs", "message"),
     [
         ("ptmc/PredatorPrey-10v6-v0", {}, "did you mean 'ptmc/PredatorPrey-10v5-v0'"),
         (ID, {"strct": True}, "did you mean 'strict'"),
         (ID, {"episode_limt": 5}, "did you mean 'episode_limit'"),
         (ID, {"episode_limit": 0}, "at least 1"),
+        (ID, {"strict": "yes"}, "'strict' must be true or false"),
+        (ID, {"scenario": 5}, "'scenario' must be the path of a file"),
         (ID, {"scale": 2}, "unknown keyword 'scale'"),
         (ID, {"num_envs": 10**6}, "at most 65,536"),
         (ID, {"num_envs": 60_000, "predators": 100}, "over the limit"),
@@ -149,6 +208,29 @@ def test_a_snapshot_of_another_task_is_refused():
     other.reset()
     with pytest.raises(InputError, match="another scenario"):
         env.restore(other.snapshot())
+
+
+def test_a_snapshot_under_other_rules_is_refused_unless_it_predates_fingerprints():
+    env = gymnasium.make(ID).unwrapped
+    other = gymnasium.make(ID).unwrapped
+    env._batch.task = dataclasses.replace(env.task, fingerprint="other unit data")
+    state = other.reset()[1]["state"]
+    snapshot = other.snapshot()
+    with pytest.raises(InputError, match="other rules"):
+        env.restore(snapshot)
+    del snapshot["rules"]
+    env.restore(snapshot)
+    assert_equal(env.state(), state)
+
+
+def test_an_added_field_shows_only_when_it_is_used():
+    @dataclasses.dataclass
+    class Scenario:
+        old: int = 1
+        new: int = ptmc_envs.schema.field(0, added=True)
+
+    assert as_table("toy", Scenario()) == {"format": 1, "family": "toy", "old": 1}
+    assert as_table("toy", Scenario(new=2))["new"] == 2
 
 
 def test_a_pickled_space_does_not_need_this_package():

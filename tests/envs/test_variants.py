@@ -7,14 +7,13 @@ from numpy.testing import assert_allclose, assert_equal
 
 import ptmc_envs
 from ptmc_envs import registry
-from tests.envs.playing import base_of, finish, play, sample, variant_of
-from tests.envs.test_contract import IDS, each, sampled, started
+from tests.envs.ids import BASES, IDS, each
+from tests.envs.playing import base_of, finish, play, sample, started, variant_of
 
 pytestmark = pytest.mark.usefixtures("engine")
-BASES = [i for i in IDS if variant_of(i) is None]
 WITH_PRIOR = [i for i in BASES if "Tacit" in registry.IDS[i][0].variants]
-every_base = each(BASES)
-every_base_with_prior = each(WITH_PRIOR)
+every_base = each(BASES, varied=True)
+every_base_with_prior = each(WITH_PRIOR, varied=True)
 
 
 def with_variant(env_id, variant):
@@ -88,7 +87,7 @@ def test_shaped_keeps_the_task_reward(env_id, shaping):
     assert any(shaped[1] != base[1] for _, base, shaped in steps)
 
 
-@sampled(WITH_PRIOR)
+@each(WITH_PRIOR)
 def test_potential_shaping_sums_to_the_first_potential(env_id):
     env = gymnasium.make(with_variant(env_id, "Shaped"), episode_limit=5000, gamma=0.9, scale=2.0)
     episode = finish(env, env_id, seed=1)
@@ -98,7 +97,7 @@ def test_potential_shaping_sums_to_the_first_potential(env_id):
     assert bonus == pytest.approx(2 * game.prior.distance(game._batch.core.fields()).mean())
 
 
-@sampled([i for i in IDS if variant_of(i)])
+@each([i for i in IDS if variant_of(i)])
 def test_a_wrapper_equals_its_id_in_every_view(env_id):
     base_id, variant = base_of(env_id), variant_of(env_id)
     wrap = getattr(ptmc_envs, variant)

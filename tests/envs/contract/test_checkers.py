@@ -1,0 +1,39 @@
+"""Gymnasium's and PettingZoo's own checks."""
+
+import types
+import warnings
+
+import gymnasium
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pettingzoo import test as zoo
+from pettingzoo.utils import parallel_to_aec
+
+import ptmc_envs
+from tests.envs.ids import every_id
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+@every_id
+def test_gymnasium_accepts_it(env_id):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(gymnasium.make(env_id).unwrapped)
+
+
+@every_id
+def test_pettingzoo_accepts_it(env_id):
+    def parallel(**kwargs):
+        return ptmc_envs.parallel_env(env_id, **kwargs)
+
+    def aec(**kwargs):
+        return parallel_to_aec(parallel(**kwargs))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        zoo.parallel_api_test(parallel(), num_cycles=50)
+    zoo.parallel_seed_test(parallel, num_cycles=50)
+    zoo.state_test(aec(), parallel())
+    zoo.max_cycles_test(types.SimpleNamespace(env=aec, parallel_env=parallel))
+    zoo.render_test(aec)
