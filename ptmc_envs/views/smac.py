@@ -1,6 +1,5 @@
 """The SMAC view: the methods of `StarCraft2Env`, which the PyMARL family calls."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ from typing_extensions import override
 
 from ptmc_envs import schema
 from ptmc_envs.schema import InputError
+from ptmc_envs.structure import Arrangement, Structure
 from ptmc_envs.views.base import RENDER_MODES, SingleView
 
 
@@ -32,10 +32,11 @@ class SmacEnv(SingleView):
         super().__init__(render_mode, **kwargs)
         self.continuing_episode = schema.check("continuing_episode", continuing_episode, bool)
         self.n_actions = self.task.n_actions
-        state = self.task.state
-        self._enemy_health = [
-            state[block.name].start for block in state.blocks if re.fullmatch(r"enemy_\d+_health", block.name)
-        ]
+        structure = self.task.structure if self.task.family == "combat" else None
+        self._structure = structure or Structure()
+        enemies = self._structure.state.side("opponent")
+        # The state entries that are 0 once an enemy is dead.
+        self._enemy_presence = [entry for units in enemies for entry in units.entries(units.present)[:, 0]]
         self.battles_game = self.battles_won = self.timeouts = self.force_restarts = 0
         self._seed: int | None = None
         self._next_seed: int | None = None
@@ -88,8 +89,8 @@ class SmacEnv(SingleView):
             "dead_allies": self.n_agents - int(self._info["alive"].sum()),
             "unavailable_actions": self._info["unavailable_actions"],
         }
-        if self._enemy_health:
-            info["dead_enemies"] = int((self._info["state"][self._enemy_health] == 0).sum())
+        if self._enemy_presence:
+            info["dead_enemies"] = int((self._info["state"][self._enemy_presence] == 0).sum())
         if "task_reward" in self._info:
             self._task_return += self._info["task_reward"]
             info["task_return"] = self._task_return
@@ -164,28 +165,33 @@ class SmacEnv(SingleView):
     @property
     def n_enemies(self) -> int:
         """The number of enemies in a battle, and 0 in any other task."""
-        return len(self._enemy_health)
+        return len(self._enemy_presence)
 
     def get_obs_move_feats_size(self) -> int:
         """The number of an observation's features that show free directions."""
-        return self._width("moves")
+        return sum(feature.size for feature in self._rows().features if feature.kind == "directions")
 
     def get_obs_enemy_feats_size(self) -> tuple[int, int]:
         """The number of an observation's enemy rows, and their width."""
-        return self.n_enemies, self._width("enemy_0_")
+        return self.n_enemies, self._width("opponent")
 
     def get_obs_ally_feats_size(self) -> tuple[int, int]:
         """The number of an observation's ally rows, and their width."""
-        return self.n_agents - 1, self._width("ally_0_")
+        return self.n_agents - 1, self._width("ally")
 
     def get_obs_own_feats_size(self) -> int:
         """The width of an observation's own row."""
-        return self._width("own_")
+        return self._width("own")
 
-    def _width(self, prefix: str) -> int:
-        if not self._enemy_health:
-            raise InputError(f"a {self.task.family} observation has no rows of units; see `task.obs`")
-        return sum(block.size for block in self.task.obs.blocks if block.name.startswith(prefix))
+    def _rows(self) -> Arrangement:
+        if not self._structure.obs.units:
+            raise InputError(
+                f"a {self.task.family} observation has no rows of units like SMAC's; see `task.obs`"
+            )
+        return self._structure.obs
+
+    def _width(self, side: str) -> int:
+        return sum(feature.size for units in self._rows().side(side) for feature in units.features)
 
     @override
     def restore(self, snapshot: Any) -> None:

@@ -58,9 +58,10 @@ def assert_alike(real, predicted, what):
     assert_allclose(real, predicted, atol=1e-5, err_msg=what)
 
 
-def last_actions(state, structure):
+def last_actions(state, structure, env):
+    """They are known by their size, so that a wrong kind cannot hide them from the check."""
     parts = placed_features(structure.state)
-    return [state[entries] for feature, entries, _ in parts if feature.kind == "action"]
+    return [state[entries] for feature, entries, _ in parts if feature.size == env.task.n_actions]
 
 
 def check_turns(env, structure, world, seed):
@@ -83,7 +84,7 @@ def check_turns(env, structure, world, seed):
         # A step too, but for what chance decides in it: where prey wanders, and how a crowd jostles.
         real = env.step(becomes[actions])[4]["state"]
         predicted = transforming.turned(next_state, structure.state, structure, matrix)
-        assert_equal(last_actions(real, structure), last_actions(predicted, structure))
+        assert_equal(last_actions(real, structure, env), last_actions(predicted, structure, env))
         if env.task.family != "combat":
             own = env.task.state.per_feature("owner") >= 0
             assert_alike(real[own], predicted[own], f"a step after {name}")
@@ -130,7 +131,7 @@ def check_renumbering(env, structure, world, seed):
     new_actions = moved(becomes[np.arange(len(actions)), actions], numbers["ally"])
     real = env.step(new_actions)[4]["state"]
     predicted = transforming.renumbered_state(next_state, structure, numbers, becomes)
-    assert_equal(last_actions(real, structure), last_actions(predicted, structure))
+    assert_equal(last_actions(real, structure, env), last_actions(predicted, structure, env))
 
 
 def from_middle(values, units):
@@ -139,7 +140,7 @@ def from_middle(values, units):
 
 
 def check_geometry(env, structure, world, seed):
-    """Positions are where the units were put, offsets lead to them, and directions go where they say."""
+    """Positions are where the units were put, and offsets lead to them."""
     obs, state, mask = look(env, world.placements, seed)
     agents = world.placements[world.sides["ally"][0]]
     for side, kinds in world.sides.items():
@@ -164,24 +165,29 @@ def check_geometry(env, structure, world, seed):
                     obs[agent, units.entries(pointer.flag)[:, 0]], mask[agent, pointer.actions] * seen
                 )
 
-    for direction in structure.directions:
-        look(env, world.placements, seed)
-        env.step(np.where(mask[:, direction.action], direction.action, env.task.idle_action))
-        way = (env.positions() - agents)[env.fields()["alive"][0]].sum(axis=0)
-        world.travelled[direction.action] += way
+
+def check_directions(env, structure, worlds):
+    """Sent one way, agents go nearer to that direction than to any other. A crowd pushes some aside."""
+    vectors = np.array([direction.vector for direction in structure.directions])
+    for number, direction in enumerate(structure.directions):
+        travelled = np.zeros(2)
+        for seed, world in enumerate(worlds):
+            mask = look(env, world.placements, seed)[2]
+            before = env.positions()
+            alive = env.step(np.where(mask[:, direction.action], direction.action, env.task.idle_action))[4][
+                "alive"
+            ]
+            travelled += (env.positions() - before)[alive].sum(axis=0)
+        assert np.argmax(vectors @ travelled) == number
 
 
-def check_structure(env, structure, worlds=3):
-    travelled = Counter()
-    for seed in range(worlds):
-        world = draw_world(env, np.random.default_rng(seed))
-        world.travelled = travelled
+def check_structure(env, structure, n_worlds=3):
+    worlds = [draw_world(env, np.random.default_rng(seed)) for seed in range(n_worlds)]
+    for seed, world in enumerate(worlds):
         check_geometry(env, structure, world, seed)
         check_renumbering(env, structure, world, seed)
         check_turns(env, structure, world, seed)
-    vectors = np.array([direction.vector for direction in structure.directions])
-    best_fits = [np.argmax(vectors @ travelled[direction.action]) for direction in structure.directions]
-    assert best_fits == list(range(len(vectors)))
+    check_directions(env, structure, worlds)
 
 
 @placeable
@@ -211,7 +217,7 @@ HEALERS = "ptmc/SMACSim-MMM2-v0"
 def test_the_symmetries_are_those_of_the_map(env_id, fields, symmetries):
     env = gymnasium.make(env_id, **fields).unwrapped
     assert set(env.task.structure.symmetries) == symmetries
-    check_structure(env, env.task.structure, worlds=2)
+    check_structure(env, env.task.structure, n_worlds=2)
 
 
 def feature_in(table, part, side, name):

@@ -1,4 +1,4 @@
-"""What a declaration says becomes of observations, states and actions when a world is turned or renumbered."""
+"""What a declaration says of observations, states and actions in a turned or renumbered world."""
 
 import numpy as np
 
