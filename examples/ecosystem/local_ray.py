@@ -15,6 +15,7 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 @contextmanager
 def local_ray() -> Iterator[None]:
+    """Run a Ray of one CPU on this computer, for the length of a `with` block."""
     import ray
 
     # Even with statistics off, Ray asks cloud metadata addresses where it is running, unless the home folder

@@ -14,6 +14,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.tune import register_env
 from scoring import parser, report, score
 from torch import nn
+from typing_extensions import override
 
 import ptmc_envs
 
@@ -21,12 +22,21 @@ BATCH = 1024
 
 
 def mlp(inputs: int, outputs: int) -> nn.Module:
+    """A network with two hidden layers.
+
+    Args:
+        inputs: The length of its input.
+        outputs: The length of its output.
+    """
     return nn.Sequential(
         nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, outputs)
     )
 
 
 class MaskedActorCritic(TorchRLModule, ValueFunctionAPI):
+    """An actor that reads an agent's observation and mask, and a critic that reads the state."""
+
+    @override
     def setup(self) -> None:
         self.actor = mlp(self.observation_space["observations"].shape[0], int(self.action_space.n))
         self.critic = mlp(self.observation_space["state"].shape[0], 1)
@@ -36,6 +46,7 @@ class MaskedActorCritic(TorchRLModule, ValueFunctionAPI):
         logits = self.actor(obs["observations"]).masked_fill(obs["action_mask"] == 0, -1e9)
         return {Columns.ACTION_DIST_INPUTS: logits}
 
+    @override
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
         return self.critic(batch[Columns.OBS]["state"]).squeeze(-1)
 
@@ -62,6 +73,12 @@ with local_ray():
 
 @torch.no_grad()
 def play(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The policy's actions, [B, N].
+
+    Args:
+        obs: The observations, [B, N, obs_dim].
+        mask: True for each available action, [B, N, A].
+    """
     batch = {Columns.OBS: {"observations": torch.as_tensor(obs), "action_mask": torch.as_tensor(mask)}}
     logits = module.forward_inference(batch)[Columns.ACTION_DIST_INPUTS]
     return torch.distributions.Categorical(logits=logits).sample().numpy()

@@ -33,6 +33,12 @@ model.learn(args.steps * env.num_envs // TEAMS)  # Stable-Baselines3 counts a st
 
 
 def play(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The policy's actions, [B, N].
+
+    Args:
+        obs: The observations, [B, N, obs_dim].
+        mask: True for each available action, [B, N, A].
+    """
     rows = obs.reshape(-1, *env.observation_space.shape)
     masks = {"action_masks": mask.reshape(len(rows), -1)} if args.algo == "maskable-ppo" else {}
     return model.predict(rows, **masks)[0].reshape(obs.shape[:2])

@@ -11,7 +11,10 @@ from torchrl.objectives import ClipPPOLoss, ValueEstimators
 
 import ptmc_envs
 
-TEAMS, BATCH, MINIBATCH, EPOCHS = 32, 1024, 256, 4
+TEAMS = 32
+BATCH = 1024
+MINIBATCH = 256
+EPOCHS = 4
 
 args = parser(__doc__).parse_args()
 torch.manual_seed(args.seed)
@@ -56,6 +59,12 @@ for batch in Collector(env, policy, frames_per_batch=BATCH, total_frames=-(-args
 
 @torch.no_grad()
 def play(obs: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The policy's actions, [B, N].
+
+    Args:
+        obs: The observations, [B, N, obs_dim].
+        mask: True for each available action, [B, N, A].
+    """
     logits = policy.module[0].module(torch.as_tensor(obs))
     return MaskedCategorical(logits, mask=torch.as_tensor(mask)).sample().numpy()
 
