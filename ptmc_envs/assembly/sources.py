@@ -40,11 +40,11 @@ def env_spec(env: Any) -> EnvSpec:
     if is_scenario_file(name):
         return _spec("ptmc/Scenario", {"scenario": name})
     try:
-        keywords = registry.keywords(name)
+        env_id = registry.resolve(name)
     except InputError:
         _refuse_misnamed_file(name)
         raise
-    return _spec(name.removeprefix("ptmc_envs:"), keywords)
+    return _spec(env_id, registry.keywords(env_id))
 
 
 def make_view(entry_point: str, env: Source, /, **kwargs: Any) -> Any:

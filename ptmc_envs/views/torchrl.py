@@ -41,7 +41,7 @@ class TeamTorchEnv(View, EnvBase):
         render_mode: str | None = None,
         **kwargs: Any,
     ) -> None:
-        batch = Batch(num_envs, **kwargs)
+        batch = Batch(num_envs, render_mode=render_mode, **kwargs)
         EnvBase.__init__(self, device=device, batch_size=[batch.num_envs])
         View.__init__(self, batch, render_mode)
         self._set_seed(seed)

@@ -1,10 +1,12 @@
 """Users' own scenarios and priors, and what happens to bad input."""
 
 import dataclasses
+import functools
 import pickle
 
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 from gymnasium.error import ResetNeeded
 from numpy.testing import assert_equal
@@ -198,6 +200,23 @@ def test_stepping_needs_a_running_episode():
     before = envs.state()
     _, info = envs.reset(options={"reset_mask": np.array([True, False])})
     assert (info["state"] == before).all(1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", ["ptmc/SMACSim-3m", "ptmc/SMACSim-3m-Tacit"])
+@pytest.mark.filterwarnings("ignore:.*Using the latest version")
+def test_an_id_without_a_version_means_the_newest_in_every_maker(name):
+    newest = max(i for i in ptmc_envs.env_ids() if i.startswith(f"{name}-v"))
+    expected = gymnasium.make(newest).unwrapped
+    assert ptmc_envs.make(name).spec.id == ptmc_envs.make_vec(name).spec.id == newest
+    makers = (
+        *(ptmc_envs.make, ptmc_envs.make_vec, ptmc_envs.parallel_env, ptmc_envs.aec_env, ptmc_envs.smac_env),
+        *(gymnasium.make, gymnasium.make_vec),
+        *(functools.partial(pettingzoo.make, kind) for kind in ("parallel", "aec")),
+    )
+    for make in makers:
+        env = make(name)
+        view = getattr(env, "unwrapped", env)
+        assert (view.task.scenario, view.episode_limit) == (expected.task.scenario, expected.episode_limit)
 
 
 def test_a_snapshot_of_another_task_is_refused():
