@@ -15,10 +15,17 @@ from tests.envs.ids import every_id
 pytestmark = pytest.mark.usefixtures("engine")
 
 
+def fail_on_warnings():
+    """But for the notices that an id has a newer version, which are meant."""
+    warnings.simplefilter("error")
+    warnings.filterwarnings("ignore", ".*is out of date")
+    warnings.filterwarnings("ignore", "version 0 of the combat rules")
+
+
 @every_id
 def test_gymnasium_accepts_it(env_id):
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        fail_on_warnings()
         check_env(gymnasium.make(env_id).unwrapped)
 
 
@@ -31,7 +38,7 @@ def test_pettingzoo_accepts_it(env_id):
         return parallel_to_aec(parallel(**kwargs))
 
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        fail_on_warnings()
         zoo.parallel_api_test(parallel(), num_cycles=50)
     zoo.parallel_seed_test(parallel, num_cycles=50)
     zoo.state_test(aec(), parallel())

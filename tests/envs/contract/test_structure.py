@@ -198,8 +198,8 @@ def test_real_worlds_turn_and_renumber_as_declared(env_id):
 
 PREY = "ptmc/PredatorPrey-10v7s3h-v0"
 MAZE = "ptmc/PacMen-v0"
-TERRAN = "ptmc/SMACv2Sim-terran_5_vs_5-v0"
-HEALERS = "ptmc/SMACSim-MMM2-v0"
+TERRAN = "ptmc/SMACv2Sim-terran_5_vs_5-v1"
+HEALERS = "ptmc/SMACSim-MMM2-v1"
 
 
 @pytest.mark.parametrize(
