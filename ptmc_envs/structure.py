@@ -198,7 +198,7 @@ class Units(_Checked):
         wanted = np.isin(self.types, list(names))
         for feature in self.features:
             if feature.kind == "type":
-                return values[..., self.entries(feature.name)[:, wanted]].any(axis=-1)
+                return values[..., self.entries(feature.name)[:, wanted]].sum(axis=-1) > 0
         return np.full((*values.shape[:-1], self.count), wanted.any())
 
 
@@ -327,7 +327,8 @@ class Structure(_Checked):
         pointers: The actions that point at units.
         symmetries: The names in `TURNS` that leave the rules and the map unchanged, apart from the
             breaking of ties. Where episodes start need not be symmetric.
-        unit_types: For each type's name, numbers that describe it. A number that is left out is 0.
+        unit_types: For each type's name, numbers that describe it. A number that is left out is 0. Where
+            the two sides' units of one name differ, these are the allies' numbers.
     """
 
     obs: Arrangement = dataclasses.field(default_factory=Arrangement)

@@ -133,7 +133,7 @@ class Batch:
         """
         rules = self._other_rules()
         # The variants are copied onto the other rules. Priors are the user's objects, and are not copied.
-        in_place_of = {id(self.rules): rules, id(self._make_rules): self._make_rules}
+        in_place_of: dict[int, Any] = {id(self.rules): rules, id(self._make_rules): self._make_rules}
         layer: Any = self.core
         while layer is not self.rules:
             if layer.prior is self.rules.prior:
@@ -146,7 +146,7 @@ class Batch:
         if not self.task.snapshots:
             fork.seeded[:] = False
             if "Tacit" in self.variants:
-                rules.drop_opponents()
+                rules.drop_opponents()  # as that variant told the rules that it was made on
         try:
             fork._add_variant(name, **settings)
         except BaseException:

@@ -66,10 +66,9 @@ def _is_list(given: Any) -> bool:
 
 def _is_number(given: Any) -> bool:
     """NumPy would also read True and "3" as numbers."""
-    value = given.item() if getattr(given, "ndim", None) == 0 else given
-    return (
-        isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
-    )
+    value: Any = given.item() if getattr(given, "ndim", None) == 0 else given
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_real and abs(value) <= sys.float_info.max
 
 
 def _is_point(given: Any) -> bool:

@@ -15,6 +15,7 @@ import ptmc_envs
 from ptmc_envs import Counterfactual, InputError, Masked, Shaped, Tacit
 from tests.envs.ids import STAND_IN
 from tests.envs.playing import play, sample, started
+from tests.outside.corridor import Corridor
 
 PREY = "ptmc/PredatorPrey-10v5-v0"
 BATTLE = "ptmc/SMACSim-3m-v0"
@@ -120,6 +121,32 @@ def test_the_game_of_a_dropped_original_stops(games):
     env.reset()
     assert [game.closed for game in games] == [True, False]
     env.close()
+
+
+def test_an_outside_task_is_made_again_and_nothing_is_left_open():
+    made = []
+
+    def corridor():
+        env = Corridor()
+        env.is_open = True
+        env.close = lambda: setattr(env, "is_open", False)
+        made.append(env)
+        return env
+
+    given = ptmc_envs.make(corridor)
+    untouched = ptmc_envs.make(Corridor)
+    given.reset(seed=0)
+    untouched.reset(seed=0)
+    wrapped = Masked(given)
+    wrapped.reset(seed=1)
+    play(wrapped, 3)
+    assert_equal(play(given, 3), play(untouched, 3))
+    assert sum(env.is_open for env in made) == 2
+    del given
+    gc.collect()
+    assert sum(env.is_open for env in made) == 1
+    wrapped.close()
+    assert not any(env.is_open for env in made)
 
 
 def test_an_object_played_in_place_keeps_each_time_limit():

@@ -172,12 +172,14 @@ def check_directions(env, structure, worlds):
     for number, direction in enumerate(structure.directions):
         travelled = np.zeros(2)
         for seed, world in enumerate(worlds):
-            mask = look(env, world.placements, seed)[2]
+            look(env, world.placements, seed)
             before = env.positions()
-            alive = env.step(np.where(mask[:, direction.action], direction.action, env.task.idle_action))[4][
-                "alive"
-            ]
-            travelled += (env.positions() - before)[alive].sum(axis=0)
+            for _ in range(2):  # some units need a step to get going
+                free = env.action_masks()[:, direction.action]
+                _, _, ended, _, info = env.step(np.where(free, direction.action, env.task.idle_action))
+                if ended:
+                    break
+            travelled += (env.positions() - before)[info["alive"]].sum(axis=0)
         assert np.argmax(vectors @ travelled) == number
 
 
