@@ -15,9 +15,9 @@ from ptmc_envs.task.engines.hosts import run_once
 
 # One for each way in which a battle begins: the map's script, debug commands on it, and SMACv2's.
 _TWINS = {
-    "ptmc/SMAC-3m-v0": "ptmc/SMACSim-3m-v0",
-    "ptmc/SMAC-3m-RandomStart-v0": "ptmc/SMACSim-3m-RandomStart-v0",
-    "ptmc/SMACv2-protoss_5_vs_5-v0": "ptmc/SMACv2Sim-protoss_5_vs_5-v0",
+    "ptmc/SMAC-3m-v1": "ptmc/SMACSim-3m-v1",
+    "ptmc/SMAC-3m-RandomStart-v1": "ptmc/SMACSim-3m-RandomStart-v1",
+    "ptmc/SMACv2-protoss_5_vs_5-v1": "ptmc/SMACv2Sim-protoss_5_vs_5-v1",
 }
 
 

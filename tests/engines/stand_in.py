@@ -1,4 +1,4 @@
-"""A stand-in for StarCraft II: it answers the game's protocol from the simulator.
+"""A stand-in for StarCraft II: it answers the game's protocol from the newest simulator.
 
 It follows SMAC's map scripts and refuses what the protocol's comments forbid. It shows that we speak the
 protocol as smacv2 does, and nothing about the game itself. As a program it takes the game's arguments.
@@ -6,6 +6,7 @@ protocol as smacv2 does, and nothing about the game itself. As a program it take
 
 import collections
 import functools
+import random
 import sys
 import threading
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 from s2clientprotocol import debug_pb2, error_pb2
 from s2clientprotocol import sc2api_pb2 as api
 
-from ptmc_envs.families.combat import packing, rules, spawning, world
+from ptmc_envs.families.combat import enemy, packing, rules, spawning, world
 from ptmc_envs.families.combat.core import Combat
 from ptmc_envs.families.combat.scenario import Scenario
+from ptmc_envs.families.combat.versions import NEWEST
 from ptmc_envs.families.starcraft.scenario import stock_scenario
 from ptmc_envs.task import rng
 
@@ -35,15 +37,9 @@ NINE = sorted(set(STOCK_TYPES.values()) - {"spine_crawler"})
 def simulator(name):
     if name != "32x32_flat":
         return Combat(stock_scenario(name), 1)
-    return Combat(
-        Scenario(
-            dict.fromkeys(NINE, 1),
-            dict.fromkeys(NINE, 1),
-            start="reflect_or_surround",
-            enemy_behaviour="hunt",
-        ),
-        1,
-    )
+    everyone = dict.fromkeys(NINE, 1)
+    flat = Scenario(everyone, everyone, start="reflect_or_surround", enemy_behaviour="hunt", version=NEWEST)
+    return Combat(flat, 1)
 
 
 class StandIn:
@@ -78,7 +74,9 @@ class StandIn:
         self.sim, self.flat = simulator(self.map), self.map == "32x32_flat"
         self.names, self.kinds = self.sim._roster.names, self.sim._roster.kinds
         self.own_types = dict(enumerate(sorted(self.sim.task.scenario["allies"]), FIRST_OWN_TYPE))
-        self.stream = rng.new_stream(request.random_seed if self.seed is None else self.seed)[None]
+        seed = request.random_seed if self.seed is None else self.seed
+        self.stream, self.coin = rng.new_stream(seed)[None], random.Random(seed)
+        self.switches = self.sim._setting.switches.copy()
         self.loop, self.pending, self.orders, self.controls_enemy = 0, [], {}, False
         self.units, self.tags, self.next_tag = np.zeros(0, world.UNIT), [], 2**32
         self.run_script()
@@ -108,14 +106,15 @@ class StandIn:
     def on_action(self, request, response):
         for action in request.actions:
             command = action.action_raw.unit_command
-            (i,) = map(self.tags.index, command.unit_tags)
-            assert self.units[i].alive and not command.queue_command
+            i, *_ = group = list(map(self.tags.index, command.unit_tags))
+            assert self.units["alive"][group].all() and not command.queue_command
             allowed = self.units[i].ally or self.controls_enemy
             response.result.append(error_pb2.Success if allowed else error_pb2.YouCantControlThatUnit)
             if self.units[i].ally:
+                assert len(group) == 1
                 self.orders[i] = self.as_action(self.units[i], command)
             elif allowed:
-                self.command_enemy(self.units[i], command)
+                self.command_enemies(group, command)
 
     def as_action(self, unit, command):
         target = command.WhichOneof("target")
@@ -131,11 +130,15 @@ class StandIn:
         assert self.units[j].alive and self.units[j].ally == heals
         return world.FIRST_TARGET + j - (0 if heals else int(self.units["ally"].sum()))
 
-    def command_enemy(self, unit, command):
+    def command_enemies(self, group, command):
         assert command.ability_id == ATTACK
         if command.HasField("target_world_space_pos"):
-            unit.goal_x, unit.goal_y = command.target_world_space_pos.x, command.target_world_space_pos.y
+            point, team = command.target_world_space_pos, self.units[group]
+            goals, cells = np.array([[point.x, point.y]]), self.sim._terrain.cells
+            enemy.give_orders(team[None], self.stream, np.ones(1, bool), 0, cells, goals)
+            self.units[group] = team
         else:
+            (unit,) = (self.units[i] for i in group)
             j = self.tags.index(command.target_unit_tag)
             assert self.units[j].alive and self.units[j].ally
             if self.names[unit.kind] != "medivac":
@@ -144,14 +147,27 @@ class StandIn:
     def on_step(self, request, response):
         """Units act only in whole steps of eight loops."""
         self.loop += request.count
+        first_new = self.next_tag
+        creates = any(command.HasField("create_unit") for command in self.pending)
         while self.pending:
             self.obey(self.pending.pop(0))
+        if creates:
+            self.deal([i for i, tag in enumerate(self.tags) if tag >= first_new and not self.units[i].ally])
+            self.switches["hunt"] = self.flat  # 2c_vs_64zg's order is for the units that its script made
         if request.count == world.LOOPS_A_STEP:
             allies = range(self.units["ally"].sum())
             actions = np.array([[self.orders.pop(i, world.STOP) for i in allies]], np.int64)
-            setting = self.sim._setting
+            setting = self.sim._setting._replace(switches=self.switches)
             rules.step(self.units[None], self.stream, actions, np.ones(1, bool), *setting)
         self.run_script()
+
+    def deal(self, new):
+        """As in the game's replays, each new enemy is listed in the first or the last place that is free."""
+        free = collections.deque(new)
+        places = [free.popleft() if self.coin.random() < 0.5 else free.pop() for _ in new]
+        tags = np.array(self.tags)
+        self.units[places], tags[places] = self.units[new], tags[new]
+        self.tags = tags.tolist()
 
     def obey(self, command):
         if command.HasField("kill_unit"):
@@ -165,7 +181,7 @@ class StandIn:
             world.enlist(unit[0], self.kinds, self.names.index(name), wanted.owner == 1)
             crowd, at = np.concatenate([self.units[self.units["alive"]], unit]), wanted.pos
             crowd = crowd.view(world.UNIT)
-            crowd["radius"][:-1] *= 0.99  # units that touch do not overlap for having been sent as float32
+            crowd["radius"][:-1] *= 0.5  # it shifts a unit that lands on another, and leaves a tight pack be
             spawning.settle(crowd, self.sim._terrain.cells, packing.LATTICE, len(crowd) - 1, at.x, at.y)
             unit["x"], unit["y"] = unit["goal_x"], unit["goal_y"] = crowd[-1].x, crowd[-1].y
             self.add(unit)
@@ -176,6 +192,7 @@ class StandIn:
     def run_script(self):
         """SMAC's maps spawn both sides whenever both are empty."""
         if not self.flat and not self.units["alive"].any():
+            self.switches = self.sim._setting.switches.copy()
             self.sim._streams[:] = self.stream
             self.sim.reset(np.ones(1, bool), {})
             self.stream[:] = self.sim._streams
@@ -188,8 +205,8 @@ class StandIn:
         units[: len(self.units)], units[len(self.units) :] = self.units, new
         order = [i for i in np.argsort(~units["ally"], kind="stable") if units[i].alive]
         self.units, self.tags, self.next_tag = units[order], tags[order].tolist(), self.next_tag + len(new)
-        self.units["target"] = self.units["shot_target"] = world.NOBODY
-        self.units["wind_up"] = self.units["shot_wait"] = 0
+        self.units["target"] = self.units["shot_target"] = self.units["burner"] = world.NOBODY
+        self.units["wind_up"] = self.units["shot_wait"] = self.units["burn_wait"] = 0
 
     def on_observation(self, request, response):
         response.observation.game_loop = self.loop

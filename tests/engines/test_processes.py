@@ -14,7 +14,7 @@ import pytest
 from ptmc_envs import EngineError
 from tests.agents.helpers import rows
 
-STOCK = "ptmc/SMAC-3m-v0"
+STOCK = "ptmc/SMAC-3m-v1"
 STOP = np.ones((1, 3), int)
 
 
@@ -48,14 +48,14 @@ def test_a_crash_and_a_hang_are_survived_and_close_leaves_nothing(installation):
 @pytest.mark.parametrize(
     ("removed", "message"),
     [
-        ("Versions", r"not found .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v0$"),
-        ("Maps", r"32x32_flat.SC2Map is not in .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v0$"),
+        ("Versions", r"not found .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v1$"),
+        ("Maps", r"32x32_flat.SC2Map is not in .*SC2PATH.*ptmc/SMACv2Sim-zerg_5_vs_5-v1$"),
     ],
 )
 def test_a_missing_game_or_map_is_one_clear_error(removed, message, installation):
     shutil.rmtree(installation.folder / removed)
     with pytest.raises(EngineError, match=message):
-        gymnasium.make("ptmc/SMACv2-zerg_5_vs_5-v0").reset()
+        gymnasium.make("ptmc/SMACv2-zerg_5_vs_5-v1").reset()
 
 
 LIBRARY = "error while loading shared libraries: libfoo.so"

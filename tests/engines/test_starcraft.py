@@ -14,7 +14,8 @@ from tests.envs.playing import finish, focus_fire, play
 from tests.marks import sampled
 
 GAME_IDS = [i for i, (task, variant) in registry.IDS.items() if task.game_map and not variant]
-STOCK, RANDOM, DRAWN = "ptmc/SMAC-3m-v0", "ptmc/SMAC-2s3z-RandomStart-v0", "ptmc/SMACv2-terran_5_vs_5-v0"
+NEWEST_IDS = [i for i in GAME_IDS if i.endswith("-v1")]
+STOCK, RANDOM, DRAWN = "ptmc/SMAC-3m-v1", "ptmc/SMAC-2s3z-RandomStart-v1", "ptmc/SMACv2-terran_5_vs_5-v1"
 STOP, NORTH, EAST = 1, 2, 4
 
 
@@ -35,11 +36,11 @@ def enemy_positions(env):
 def test_every_simulator_id_has_its_twin_on_the_game():
     ids = set(ptmc_envs.env_ids())
     twins = {simulated(i) for i in ids if i.startswith(("ptmc/SMAC-", "ptmc/SMACv2-"))}
-    assert twins == {i for i in ids if "Sim-" in i} and len(twins) == 35 * 5
+    assert twins == {i for i in ids if "Sim-" in i} and len(twins) == (35 + 61) * 5
 
 
 @pytest.mark.parametrize(
-    "env_id", sampled(GAME_IDS, {STOCK, RANDOM, DRAWN, "ptmc/SMAC-2s_vs_1sc-RandomStart-v0"})
+    "env_id", sampled(NEWEST_IDS, {STOCK, RANDOM, DRAWN, "ptmc/SMAC-2s_vs_1sc-RandomStart-v1"})
 )
 def test_the_game_starts_as_the_simulator_does_and_plays_to_an_end(env_id, games):
     env, twin = gymnasium.make(env_id, strict=True), gymnasium.make(simulated(env_id))
@@ -57,7 +58,10 @@ def test_the_game_starts_as_the_simulator_does_and_plays_to_an_end(env_id, games
         total, ended, units = total + reward, terminated or truncated, games[0].units
         lowest = np.minimum(lowest, (units["health"] + units["shield"]) * units["alive"])
     assert not info["engine_failed"]
-    assert (lowest < full["health"] + full["shield"])[full["ally"]].any() or "1sc" in env_id, "nobody came"
+    may_miss = (
+        "1sc" in env_id or "RandomStart" in env_id
+    )  # these enemies wait, where the allies may never come
+    assert (lowest < full["health"] + full["shield"])[full["ally"]].any() or may_miss, "nobody came"
     if not info["battle_won"] and units["alive"].sum() < len(full):
         theirs = ~full["ally"]
         points = (full["health"] + full["shield"])[theirs]
@@ -69,7 +73,7 @@ def test_the_game_starts_as_the_simulator_does_and_plays_to_an_end(env_id, games
 
 
 def test_the_requests_are_those_of_the_protocol(games):
-    env = gymnasium.make("ptmc/SMAC-MMM2-v0")
+    env = gymnasium.make("ptmc/SMAC-MMM2-v1")
     env.reset(seed=0)
     (game,) = games
     (create,), (join,) = sent(game, "create_game"), sent(game, "join_game")
@@ -90,7 +94,7 @@ def test_the_requests_are_those_of_the_protocol(games):
 
 @pytest.mark.parametrize("env_id", [STOCK, RANDOM, DRAWN])
 def test_the_tacit_variant_clears_the_map_of_enemies_and_pays_as_the_simulator(env_id, games):
-    env, twin = (gymnasium.make(i.replace("-v0", "-Tacit-v0")) for i in (env_id, simulated(env_id)))
+    env, twin = (gymnasium.make(i.replace("-v1", "-Tacit-v1")) for i in (env_id, simulated(env_id)))
     for seed in (1, 2):
         env.reset(seed=seed), twin.reset(seed=seed)
         assert games[0].units["ally"].all()
@@ -111,8 +115,77 @@ def test_placed_units_keep_their_slots_and_placed_enemies_still_march(games):
     assert sum(c.HasField("game_state") for d in sent(games[0], "debug") for c in d.debug) == 1  # a toggle
 
 
-def test_the_enemies_of_a_random_start_hunt_down_a_team_that_waits(games):
-    env = gymnasium.make(RANDOM)
+def enemy_orders(game):
+    commands = [action.action_raw.unit_command for r in sent(game, "action") for action in r.actions]
+    enemies = set(np.array(game.tags)[~game.units["ally"]].tolist())
+    return [command for command in commands if enemies & set(command.unit_tags)]
+
+
+def test_the_enemies_of_a_random_start_get_one_attack_move_and_then_wait(games):
+    env = gymnasium.make("ptmc/SMAC-3m-RandomStart-v1")
+    env.reset(
+        seed=0, options={"allies": [[28, 8], [28, 23], [29, 9]], "enemies": [[17, 16], [17, 17], [18, 16]]}
+    )
+    for _ in range(30):
+        env.step([STOP] * 3)
+    (order,) = enemy_orders(games[0])
+    point = order.target_world_space_pos
+    assert (order.ability_id, len(order.unit_tags), point.x, point.y) == (23, 3, 9, 16)
+    assert_allclose(enemy_positions(env).mean(axis=0), [9, 16], atol=0.5)
+    assert env.unwrapped.fields()["health"].min() == 1
+
+
+def test_the_zealot_of_2m_vs_1z_is_sent_to_a_point_drawn_between_the_marines_spawns(games):
+    env, points = gymnasium.make("ptmc/SMAC-2m_vs_1z-RandomStart-v1"), []
+    for seed in range(6):
+        env.reset(seed=seed)
+        games[0].requests.clear()
+        env.step([STOP] * 2)
+        (order,) = enemy_orders(games[0])
+        points.append((order.target_world_space_pos.x, order.target_world_space_pos.y))
+    assert len(set(points)) == 6 and all(13 <= x <= 19 and y == 12 for x, y in points)
+
+
+def test_the_zerglings_of_2c_vs_64zg_are_left_to_the_map_unless_its_colossi_are_replaced(games):
+    env = gymnasium.make("ptmc/SMAC-2c_vs_64zg-v1")
+    env.reset(seed=0), env.step([STOP] * 2)
+    assert not sent(games[0], "debug") and not enemy_orders(games[0])
+    env.reset(options={"allies": [[15, 16], [17, 16]]}), env.step([STOP] * 2)
+    assert len(enemy_orders(games[0])) == 64
+
+
+@pytest.mark.parametrize("env_id", ["ptmc/SMAC-MMM2-RandomStart-v1", DRAWN, DRAWN.replace("-v1", "-v0")])
+def test_created_units_take_their_slots_as_in_smac(env_id, games):
+    """Allies by type, x and y, and enemies as the game lists them, which is not as they were created."""
+    env, as_created = gymnasium.make(env_id), []
+    for seed in range(3):
+        env.reset(seed=seed)
+        units, tags = games[0].units, np.array(games[0].tags)
+        listed = units[~units["ally"]]
+        assert_allclose(enemy_positions(env), np.column_stack([listed["x"], listed["y"]]), atol=1e-4)
+        allies = sorted((u.kind, np.float32(u.x), np.float32(u.y)) for u in units[units["ally"]])
+        assert_allclose(env.unwrapped.positions(), np.array(allies)[:, 1:], atol=1e-4)
+        as_created.append((np.diff(tags[~units["ally"]]) > 0).all())
+    assert not all(as_created)
+
+
+def test_enemies_are_created_in_the_order_of_the_maps_script(games):
+    gymnasium.make("ptmc/SMAC-MMM2-RandomStart-v1").reset(seed=0)
+    made = [command.create_unit for request in sent(games[0], "debug") for command in request.debug]
+    assert [unit.unit_type for unit in made if unit.owner == 2] == [48] * 8 + [51] * 3 + [54]
+
+
+@pytest.mark.parametrize("version", ["v0", "v1"])
+def test_health_is_a_share_of_what_the_game_says_is_full(version, games):
+    """The agents' hydralisks have 80 points and the game's own 90, which version 0's data lacks."""
+    env = gymnasium.make(f"ptmc/SMACv2-zerg_5_vs_5-{version}", pool={"hydralisk": 1.0})
+    state, layout = env.reset(seed=0)[1]["state"], env.unwrapped.task.state
+    assert set(games[0].units["health"]) == {80, 90}
+    assert state[layout["ally_0_health"]] == state[layout["enemy_0_health"]] == 1
+
+
+def test_the_enemies_of_a_random_start_of_version_0_hunt_down_a_team_that_waits(games):
+    env = gymnasium.make(RANDOM.replace("-v1", "-v0"))
     env.reset(seed=0)
     while not (step := env.step([STOP] * 5))[2]:
         assert not step[3]
@@ -252,5 +325,5 @@ def test_what_the_game_cannot_follow_is_refused(env_id, keywords, message):
 def test_without_pysc2_the_error_names_the_extra_and_the_simulator(monkeypatch):
     env = gymnasium.make(RANDOM)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(EngineError, match=r"\[sc2\].*SC2PATH.*ptmc/SMACSim-2s3z-RandomStart-v0"):
+    with pytest.raises(EngineError, match=r"\[sc2\].*SC2PATH.*ptmc/SMACSim-2s3z-RandomStart-v1"):
         env.reset()

@@ -9,7 +9,7 @@ from tests.agents.helpers import is_replay, rows
 from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
-GAME, SIM = "ptmc/SMAC-3m-RandomStart-v0", "ptmc/SMACSim-3m-RandomStart-v0"
+GAME, SIM = "ptmc/SMAC-3m-RandomStart-v1", "ptmc/SMACSim-3m-RandomStart-v1"
 BRIEF = {"env_args": {"episode_limit": 6}, "evals": 1, "eval_episodes": 3, "num_envs": 2, "rollout_steps": 16}
 
 
@@ -27,8 +27,7 @@ def test_a_tacit_model_and_a_policy_go_from_the_simulator_to_the_game(games, tmp
 
 
 @pytest.mark.parametrize("algo", sampled(ALGORITHMS, ()))
-def test_every_algorithm_trains_on_the_game(algo, games, tmp_path, monkeypatch):
-    monkeypatch.setattr("ptmc_agents.tacit.pretraining.TEST_EPISODES", 4)
+def test_every_algorithm_trains_on_the_game(algo, games, tmp_path):
     run = ptmc_agents.train(
         algo, GAME, out=tmp_path, steps=200, **BRIEF | {"batch_chunks": 2} if is_replay(algo) else BRIEF
     )
@@ -56,7 +55,7 @@ def test_a_run_starts_few_games_survives_a_crash_and_records_its_resumption(game
 def test_an_evaluation_does_not_count_an_episode_that_a_crash_cut_short(games, tmp_path, monkeypatch):
     from tests.engines.stand_in import StandIn
 
-    run = ptmc_agents.train("iql", "ptmc/SMACSim-3m-v0", out=tmp_path, steps=20, **BRIEF | {"num_envs": 1})
+    run = ptmc_agents.train("iql", "ptmc/SMACSim-3m-v1", out=tmp_path, steps=20, **BRIEF | {"num_envs": 1})
     step = StandIn.on_step
 
     def win_but_first_crash(self, request, response):
@@ -67,7 +66,7 @@ def test_an_evaluation_does_not_count_an_episode_that_a_crash_cut_short(games, t
 
     monkeypatch.setattr(StandIn, "on_step", win_but_first_crash)
     with pytest.warns(UserWarning, match="restart 1 of 3"):
-        result = ptmc_agents.evaluate(run, env="ptmc/SMAC-3m-v0", episodes=2)
+        result = ptmc_agents.evaluate(run, env="ptmc/SMAC-3m-v1", episodes=2)
     assert result == {"return": 20, "win_rate": 1, "episodes": 2}
 
 
@@ -108,12 +107,12 @@ def test_doctor_gives_a_remedy_for_what_is_missing(tmp_path, monkeypatch, capsys
 
 
 def test_doctor_notices_a_game_whose_enemies_stand_still(games, without_football, monkeypatch, capsys):
-    monkeypatch.setattr("tests.engines.stand_in.StandIn.command_enemy", lambda *_: None)
+    monkeypatch.setattr("tests.engines.stand_in.StandIn.command_enemies", lambda *_: None)
     assert main(["doctor"]) == 1
     output, error = capsys.readouterr()
-    assert [line.strip() for line in output.splitlines() if "agree" in line or "never" in line] == [
+    assert [line.strip() for line in output.splitlines() if "agree" in line or "stand still" in line] == [
         "they agree",
-        "the enemies never attack",
+        "the enemies stand still",
         "they agree",
     ]
     assert GAME in error

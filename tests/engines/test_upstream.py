@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose, assert_equal
 
 import ptmc_agents
 import ptmc_envs
-from ptmc_envs import InputError
+from ptmc_envs import InputError, registry
 from ptmc_envs.families.upstream.interface import innermost
 from tests.engines.test_starcraft import GAME_IDS, sent
 from tests.envs.playing import focus_fire, play
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:smac and smacv2 take a seed")
-SIM = "ptmc/SMACSim-3m-v0"
+SIM = "ptmc/SMACSim-3m-v1"
 NAMES = {
     env_id: env_id[5:-3].replace("SMACv2-", "smacv2:").replace("SMAC-", "smac:")
     for env_id in GAME_IDS
@@ -39,7 +40,48 @@ def as_episode_config(game):
     return config
 
 
-@pytest.mark.parametrize("env_id", NAMES)
+@pytest.mark.parametrize("name", registry.SMAC_MAPS)
+def test_the_sizes_and_limit_of_every_map_are_smacs(name, upstream):
+    theirs = upstream(f"smac:{name}").get_env_info()
+    wanted = [theirs[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape", "episode_limit")]
+    for env_id in (f"ptmc/SMAC-{name}-v1", f"ptmc/SMACSim-{name}-v1", f"smac:{name}"):
+        task = ptmc_envs.make(env_id).unwrapped.task
+        assert [task.n_agents, task.n_actions, task.obs.size, task.state.size, task.episode_limit] == wanted
+
+
+@pytest.mark.parametrize("name", sampled(registry.SMAC_MAPS, {"MMM2"}))
+def test_the_simulator_observes_its_battle_as_smac_does(name, upstream, games):
+    """The stand-in's battle is put into a simulator at each step, so no code of the game's ids takes part."""
+    theirs, rng = upstream(f"smac:{name}"), np.random.default_rng(0)
+    simulator = ptmc_envs.make(f"ptmc/SMACSim-{name}-v1").unwrapped._batch.rules
+    theirs.reset()
+    tags = [unit.tag for team in (theirs.agents, theirs.enemies) for unit in team.values()]
+    ended = False
+    while not ended:
+        mask = np.array(theirs.get_avail_actions())
+        attacks_first = (rng.random(mask.shape) + 1 + (np.arange(mask.shape[1]) >= 6)) * mask
+        simulator._last_actions[0] = actions = attacks_first.argmax(-1)
+        _, ended, _ = theirs.step(actions)
+        simulator._battles[0] = games[0].units[[games[0].tags.index(tag) for tag in tags]]
+        for axis in "xy":  # the protocol rounds places, which can decide a unit at the very edge of a range
+            simulator._battles[axis] = simulator._battles[axis].astype(np.float32)
+        obs, info = simulator.observe()
+        assert_allclose(obs[0], theirs.get_obs(), atol=1e-6)
+        assert_allclose(info["state"][0], theirs.get_state(), atol=1e-6)
+        assert_equal(info["action_mask"][0], theirs.get_avail_actions())
+
+
+def test_a_map_that_version_0_lacks_keeps_the_blocks_that_stored_actors_hold(upstream):
+    task = ptmc_envs.wrap_smac(upstream("smac:3s_vs_3z")).unwrapped.task
+    assert [(block.name, block.size) for block in task.obs.blocks] == [
+        ("moves", 4),
+        ("enemies", 18),
+        ("team", 14),
+    ]
+    assert task.actions == tuple("012345678") and task.structure.obs.side("opponent")[0].count == 3
+
+
+@pytest.mark.parametrize("env_id", sampled(NAMES, {"ptmc/SMAC-2s3z-v1", "ptmc/SMACv2-zerg_5_vs_5-v1"}))
 def test_upstream_sees_earns_and_sends_what_we_do(env_id, upstream, games, record_property):
     package = NAMES[env_id].split(":")[0]
     theirs = innermost(upstream(NAMES[env_id]))
@@ -80,6 +122,7 @@ def test_a_wrapped_environment_keeps_upstreams_rules_and_gains_ours(name, upstre
     env = ptmc_envs.Counterfactual(ptmc_envs.Shaped(ptmc_envs.wrap_smac(raw, render_mode="rgb_array")))
     twin = gymnasium.make(next(i for i in NAMES if NAMES[i] == name)).unwrapped.task
     assert [b.name for b in env.unwrapped.task.obs.blocks] == [b.name for b in twin.obs.blocks]
+    assert env.unwrapped.task.structure.obs == twin.structure.obs
     assert not games
     with pytest.warns(UserWarning, match="a seed does not repeat their episodes"):
         env.reset(seed=0)
@@ -114,7 +157,7 @@ def test_unusual_flags_get_a_coarse_layout_that_still_hides_the_enemies(upstream
 @pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 def test_the_agents_train_on_copies_of_a_wrapped_environment(upstream, games, tmp_path):
     env = ptmc_envs.wrap_smac(upstream("smacv2:zerg_5_vs_5"))
-    model = ptmc_agents.pretrain("ptmc-qmix", "ptmc/SMACv2Sim-zerg_5_vs_5-v0", out=tmp_path / "t", steps=20)
+    model = ptmc_agents.pretrain("ptmc-qmix", "ptmc/SMACv2Sim-zerg_5_vs_5-v1", out=tmp_path / "t", steps=20)
     env.reset()
     settings = {"num_envs": 2, "evals": 1, "eval_episodes": 2, "env_args": {"episode_limit": 5}}
     ptmc_agents.train("ptmc-qmix", env, out=tmp_path / "run", steps=60, tacit=model, **settings)

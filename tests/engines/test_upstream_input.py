@@ -71,7 +71,7 @@ def test_a_wrapped_object_keeps_its_seed_and_a_deep_copy_plays_another_object():
 
 
 def test_copies_of_a_seeded_smac_view_play_different_episodes(games):
-    view = ptmc_envs.smac_env("ptmc/SMACSim-3m-RandomStart-v0", seed=3)
+    view = ptmc_envs.smac_env("ptmc/SMACSim-3m-RandomStart-v1", seed=3)
     states = ptmc_envs.make_vec(view, 4).reset()[1]["state"]
     assert len(np.unique(states, axis=0)) == 4
 

@@ -19,6 +19,7 @@ class Episode(NamedTuple):
         walkable: The ground, [y, x] bool.
         starts: Where the allies began, [N, 2].
         opening: The mean distance that they covered in the opening moves.
+        enemy_opening: The mean distance that the enemies covered meanwhile.
         first_hurt: The step in which an ally first lost health, if one did.
         steps: Its length.
         total: Its return.
@@ -29,6 +30,7 @@ class Episode(NamedTuple):
     walkable: np.ndarray
     starts: np.ndarray
     opening: float
+    enemy_opening: float
     first_hurt: int | None
     steps: int
     total: float
@@ -44,8 +46,9 @@ def play(env: gymnasium.Env) -> Episode:
     """
     view: Any = env.unwrapped
     _, info = env.reset(seed=0)
-    starts = view.positions()
-    opening = 0.0
+    rules = view._batch.rules
+    starts = _places(rules)
+    covered = np.zeros(len(starts))
     first_hurt = None
     total = 0.0
     for step in range(1, MAX_STEPS + 1):
@@ -56,14 +59,28 @@ def play(env: gymnasium.Env) -> Episode:
         _, reward, terminated, truncated, info = env.step(actions)
         total += float(reward)
         if step == len(OPENING):
-            opening = float(np.linalg.norm(view.positions() - starts, axis=1).mean())
+            covered = np.linalg.norm(_places(rules) - starts, axis=1)
         if first_hurt is None and (view.fields()["health"] < 1).any():
             first_hurt = step
         if terminated or truncated:
             break
-    walkable = view._batch.rules._ground > 0
-    failed = info.get("engine_failed", False)
-    return Episode(walkable, starts, opening, first_hurt, step, total, info["battle_won"], failed)
+    return Episode(
+        walkable=rules._ground > 0,
+        starts=starts[: view.n_agents],
+        opening=float(covered[: view.n_agents].mean()),
+        enemy_opening=float(covered[view.n_agents :].mean()),
+        first_hurt=first_hurt,
+        steps=step,
+        total=total,
+        won=info["battle_won"],
+        failed=info.get("engine_failed", False),
+    )
+
+
+def _places(rules: Any) -> np.ndarray:
+    """Where every unit of the one battle stands, allies first: [U, 2]."""
+    (battle,) = rules._battles
+    return np.column_stack([battle["x"], battle["y"]])
 
 
 def compare(game: Episode, simulated: Episode) -> tuple[list[str], list[str]]:
@@ -87,6 +104,7 @@ def compare(game: Episode, simulated: Episode) -> tuple[list[str], list[str]]:
         "the game failed during the episode": game.failed,
         "the allies do not start where they should": start_gap > MAX_GAP,
         "the allies do not move as ordered": abs(game.opening - simulated.opening) > MAX_GAP,
+        "the enemies stand still": game.enemy_opening < simulated.enemy_opening - MAX_GAP,
         "the enemies never attack": game.first_hurt is None and simulated.first_hurt is not None,
         "the allies deal no damage": game.total == 0 < simulated.total,
     }
@@ -96,7 +114,7 @@ def compare(game: Episode, simulated: Episode) -> tuple[list[str], list[str]]:
 def _summary(name: str, episode: Episode) -> str:
     ending = "won" if episode.won else "not won"
     return (
-        f"{name:<10} opening moves {episode.opening:.2f} cells, "
+        f"{name:<10} opening moves {episode.opening:.2f} cells (enemies {episode.enemy_opening:.2f}), "
         f"first hurt at step {episode.first_hurt or '-'}, "
         f"{ending} after {episode.steps} steps, return {episode.total:.1f}"
     )

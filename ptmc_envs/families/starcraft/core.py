@@ -2,71 +2,97 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from ptmc_envs.families.combat.core import Combat
 from ptmc_envs.families.combat.observer import Observer
-from ptmc_envs.families.starcraft import install, orders, records
-from ptmc_envs.families.starcraft.messages import ALLY, ATTACK, ENEMY, Order, Recruit, Setup, Unit
-from ptmc_envs.families.starcraft.scenario import BUILDING, GameScenario
+from ptmc_envs.families.combat.reward import Referee
+from ptmc_envs.families.combat.roster import Roster
+from ptmc_envs.families.combat.scenario import Scenario
+from ptmc_envs.families.combat.versions import NEWEST
+from ptmc_envs.families.starcraft import install, orders, records, slots
+from ptmc_envs.families.starcraft.messages import ALLY, ATTACK, BUILDING, ENEMY, Order, Recruit, Setup, Unit
+from ptmc_envs.families.starcraft.scenario import FIXED_BUILDING, GameScenario
 from ptmc_envs.schema import EngineError, InputError
 from ptmc_envs.task import rng
 from ptmc_envs.task.core import Info, Outcome
 from ptmc_envs.task.engines.hosts import build
 from ptmc_envs.task.engines.pool import Pool
 
+GAME = "ptmc_envs.families.starcraft.game:Game"
+SIDES = {ALLY: "allies", ENEMY: "enemies"}
+
 
 class StarCraft(Combat):
-    """Draws each start as the simulator does, has the game follow it, and reads the units back."""
+    """Draws each start as the simulator does, has the game follow it, and reads the units back.
+
+    Args:
+        scenario: The battle, and the map that it is played on.
+        num_envs: The number of games, B. They start at the first reset.
+    """
 
     scenario_type = GameScenario
+    _deals_slots = False
 
     def __init__(self, scenario: GameScenario, num_envs: int) -> None:
         super().__init__(scenario, num_envs)
-        s = self._scenario = scenario
+        self._scenario = scenario
         self.task = dataclasses.replace(self.task, snapshots=False, engine=install.ENGINE)
-        spawned = (s.stock.allies, s.stock.enemies) if s.stock else ({}, {})
-        self._replay_dir = s.replay_dir and str(Path(s.replay_dir).expanduser().resolve())
+        # The game has the same units whichever version draws the starts, and the newest data describes them.
+        self._roster = Roster(_with_newest_units(scenario))
+        self._observer = Observer(scenario, self._roster, self._ground)
+        self._referee = Referee(scenario, self._roster)
+
+        stock = scenario.stock
+        self._replay_dir = scenario.replay_dir and str(Path(scenario.replay_dir).expanduser().resolve())
         setup = Setup(
-            s.game_map, *spawned, s.races, str(s.game_version), self._replay_dir, s.timeout, s.simulated
+            map=scenario.game_map,
+            spawned_allies=stock.allies if stock else {},
+            spawned_enemies=stock.enemies if stock else {},
+            races=scenario.races,
+            version=str(scenario.game_version),
+            replay_dir=self._replay_dir,
+            timeout=scenario.timeout,
+            instead=scenario.simulated,
         )
-        make = functools.partial(build, "ptmc_envs.families.starcraft.game:Game", setup)
-        self._pool = Pool(install.ENGINE, make, num_envs, num_envs, s, install.host)
-        # On SMAC's maps no script makes the enemies hunt, or knows of those that we create.
-        self._commands = s.stock is not None and BUILDING not in s.enemies
-        self._reseed: set[int] = set()
-        self._tags: dict[int, list[int]] = {}
+        make = functools.partial(build, GAME, setup)
+        self._pool = Pool(install.ENGINE, make, num_envs, num_envs, scenario, install.host)
+        self._newly_seeded: set[int] = set()
+        self._tags: dict[int, list[int]] = {}  # for each battle, the game's tag of each slot
+        self._commanded = np.zeros(num_envs, bool)  # where we order the enemies, in place of the map
         self._first_orders: dict[int, list[Order]] = {}
 
+    @override
     def seed(self, index: int, seed: int | None) -> None:
         super().seed(index, seed)
-        self._reseed.add(index)
+        self._newly_seeded.add(index)
 
+    @override
     def reset(self, where: np.ndarray, placements: Mapping[str, Any]) -> None:
-        s = self._scenario
-        if "enemies" in placements and BUILDING in s.enemies:
-            raise InputError(f"the game cannot place a {BUILDING}; it can only stay where its map has it")
+        if "enemies" in placements and BUILDING in self._scenario.enemies:
+            raise InputError(FIXED_BUILDING)
         if not self._pool.playing:
             self._require_setup()
         super().reset(where, placements)
-        replaced = {
-            ALLY: "allies" in placements or not s.map_spawns_allies,
-            ENEMY: "enemies" in placements or not s.map_spawns_enemies or not self._opponents,
-        }
-        commanded = self._commands and self._opponents and (self._hunt or replaced[ENEMY])
+        placed = [owner for owner, side in SIDES.items() if side in placements]
+        created = self._sides_to_create(placed)
+        commanded = self._must_command(created)
+        teams = {}
         calls = {}
-        for b in np.flatnonzero(where).tolist():
-            teams = {owner: self._recruits(b, owner) for owner in replaced if replaced[owner]}
-            calls[b] = int(rng.next_word(self._streams[b])), b in self._reseed, teams, commanded
-        for b, (units, walkable) in self._pool.reset(calls).items():
+        for index in np.flatnonzero(where).tolist():
+            teams[index] = {owner: self._recruits(index, owner) for owner in created}
+            game_seed = int(rng.next_word(self._streams[index]))
+            calls[index] = (game_seed, index in self._newly_seeded, teams[index], commanded)
+        for index, (units, walkable) in self._pool.reset(calls).items():
             self._adopt(walkable)
-            self._begin(b, units, calls[b][2])
-            self._reseed.discard(b)
+            self._commanded[index] = commanded
+            self._begin(index, slots.in_slots(units, {owner: teams[index][owner] for owner in placed}))
+            self._newly_seeded.discard(index)
         self._referee.start(self._battles, where)
 
     def _require_setup(self) -> None:
@@ -77,9 +103,26 @@ class StarCraft(Combat):
         if self._replay_dir:
             Path(self._replay_dir).mkdir(parents=True, exist_ok=True)  # fails now, not at close()
 
-    def _recruits(self, b: int, owner: int) -> list[Recruit]:
-        team = self._battles[b, self._sides["allies" if owner == ALLY else "enemies"]]
-        return [Recruit(self._roster.names[u.kind], float(u.x), float(u.y)) for u in team if u.alive]
+    def _sides_to_create(self, placed: list[int]) -> list[int]:
+        """The players whose units we create, because those of the map's script will not do."""
+        spawned = {
+            ALLY: self._scenario.map_spawns_allies,
+            ENEMY: self._scenario.map_spawns_enemies and self._opponents,
+        }
+        return [owner for owner in SIDES if owner in placed or not spawned[owner]]
+
+    def _must_command(self, created: list[int]) -> bool:
+        """Whether the enemies need our orders. A script of SMAC gives one order, to the units that it made."""
+        scenario = self._scenario
+        if scenario.stock is None or BUILDING in scenario.enemies or not self._opponents:
+            return False
+        prey_is_gone = self._hunt and ALLY in created
+        return ENEMY in created or prey_is_gone or not scenario.map_orders_enemies
+
+    def _recruits(self, index: int, owner: int) -> list[Recruit]:
+        team = self._battles[index, self._sides[SIDES[owner]]]
+        names = self._roster.names
+        return [Recruit(names[unit.kind], float(unit.x), float(unit.y)) for unit in team if unit.alive]
 
     def _adopt(self, walkable: np.ndarray) -> None:
         """The game's own ground decides which moves are available."""
@@ -89,59 +132,59 @@ class StarCraft(Combat):
             self._ground = records.as_cells(walkable)
             self._observer = Observer(self._scenario, self._roster, self._ground)
 
-    def _begin(self, b: int, units: list[Unit], teams: dict[int, list[Recruit]]) -> None:
-        # SMAC sorts the allies by type, x and y, and leaves the enemies in the game's order.
-        allies = sorted((u for u in units if u.owner == ALLY), key=lambda u: (u.name, u.x, u.y))
-        sides = {ALLY: allies, ENEMY: [u for u in units if u.owner == ENEMY]}
-        sides |= {owner: _in_order_of(recruits, sides[owner]) for owner, recruits in teams.items()}
-        units = sides[ALLY] + sides[ENEMY]
-        self._tags[b] = [unit.tag for unit in units]
-        records.begin(self._battles[b], units, self._roster)
-        records.update(self._battles[b], self._tags[b], units)
-        marching = self._commands and ENEMY in teams and len(self._goals)
-        goal: Any = tuple(self._goals[:1].ravel().tolist())
-        self._first_orders[b] = [Order(unit.tag, ATTACK, goal) for unit in sides[ENEMY] if marching]
+    def _begin(self, index: int, units: list[Unit]) -> None:
+        tags = [unit.tag for unit in units]
+        self._tags[index] = tags
+        records.begin(self._battles[index], units, self._roster)
+        records.update(self._battles[index], tags, units)
+        self._first_orders[index] = []
+        if self._commanded[index] and len(self._goals):
+            # As the maps' scripts do it: one attack-move for the whole group, and nothing after that.
+            enemy_tags = tuple(tags[self.task.n_agents :])
+            self._first_orders[index] = [Order(enemy_tags, ATTACK, self._draw_goal(index))]
 
+    def _draw_goal(self, index: int) -> tuple[float, float]:
+        share = rng.uniform(self._streams[index]) if len(self._goals) == 2 else 0.0
+        x, y = self._goals[0] + share * (self._goals[-1] - self._goals[0])
+        return float(x), float(y)
+
+    @override
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        calls, kinds = {}, self._roster.kinds
-        for b in np.flatnonzero(active).tolist():
-            row, tags = self._battles[b], self._tags[b]
-            given = orders.for_allies(row, kinds, tags, actions[b].tolist()) + self._first_orders.pop(b, [])
-            if self._commands and self._hunt:
-                given += orders.for_hunters(row, kinds, tags, self.task.n_agents)
-            calls[b] = (given,)
-        for b, units in self._pool.step(calls).items():
-            records.update(self._battles[b], self._tags[b], units)
+        kinds = self._roster.kinds
+        calls = {}
+        for index in np.flatnonzero(active).tolist():
+            battle = self._battles[index]
+            tags = self._tags[index]
+            given = orders.for_allies(battle, kinds, tags, actions[index].tolist())
+            given += self._first_orders.pop(index, [])
+            if self._commanded[index] and self._hunt:
+                given += orders.for_hunters(battle, kinds, tags, self.task.n_agents)
+            calls[index] = (given,)
+        for index, units in self._pool.step(calls).items():
+            records.update(self._battles[index], self._tags[index], units)
         played = active & ~self._pool.failed
         np.copyto(self._last_actions, actions, where=played[:, None])
         return self._referee.judge(self._battles, played & self._opponents)
 
+    @override
     def truncated(self) -> np.ndarray:
         return self._pool.failed.copy()
 
+    @override
     def observe(self) -> tuple[np.ndarray, Info]:
         obs, info = super().observe()
         return obs, info | {"engine_failed": self._pool.failed.copy()}
 
+    @override
     def save_replay(self) -> list[Path]:
         return self._pool.save_replays()
 
+    @override
     def close(self) -> None:
         self._pool.close()
 
 
-def _in_order_of(recruits: list[Recruit], units: list[Unit]) -> list[Unit]:
-    """The unit that was made for each recruit. The game may shift it, so the closest pairs match first."""
-    pairs = sorted(
-        (math.hypot(unit.x - x, unit.y - y), slot, k)
-        for slot, (name, x, y) in enumerate(recruits)
-        for k, unit in enumerate(units)
-        if unit.name == name
-    )
-    matched: dict[int, int] = {}
-    for _, slot, k in pairs:
-        if slot not in matched and k not in matched.values():
-            matched[slot] = k
-    if len(matched) < len(recruits):
-        raise EngineError("the game made other units than those asked for; is the map SMAC's own, unedited?")
-    return [units[matched[slot]] for slot in sorted(matched)]
+def _with_newest_units(scenario: GameScenario) -> Scenario:
+    """A plain `Scenario`, because a `GameScenario` would be checked against the newest stock map."""
+    fields = {field.name: getattr(scenario, field.name) for field in dataclasses.fields(Scenario)}
+    return Scenario(**fields | {"version": NEWEST})

@@ -138,12 +138,17 @@ class Game:
 
     def _replace(self, teams: dict[int, list[Recruit]]) -> None:
         replaced = [unit for unit in self._units if unit.owner in teams]
-        replaced.sort(key=lambda unit: unit.owner)
-        # The map spawns afresh once both sides are empty, so one passive ally may have to stay a moment.
-        n_staying = 1 if teams.keys() == {ALLY, ENEMY} else 0
-        self._kill(replaced[n_staying:])
-        self._create(teams)
-        self._kill(replaced[:n_staying])
+        if len(teams) < 2 or not replaced:
+            self._kill(replaced)
+            self._create(teams)
+            return
+        # The map spawns afresh once both sides are empty, so one ally stays until the new allies are there.
+        # The new enemies come last, since they might attack it, or be caught in a dying baneling's blast.
+        staying = next(unit for unit in replaced if unit.owner == ALLY)
+        self._kill([unit for unit in replaced if unit.tag != staying.tag])
+        self._create({ALLY: teams[ALLY]})
+        self._kill([staying])
+        self._create({ENEMY: teams[ENEMY]})
 
     def _kill(self, units: list) -> None:
         tags = [unit.tag for unit in units]
@@ -189,7 +194,7 @@ class Game:
         """Give orders, and let half a second of the game pass.
 
         Args:
-            orders: At most one for each unit.
+            orders: Those of the allies, and of the enemies if we command them.
 
         Returns:
             The living units.
@@ -230,11 +235,11 @@ class Game:
 
 def _as_request(orders: list[Order]) -> Any:
     request = api.RequestAction()
-    for tag, ability, target in orders:
+    for tags, ability, target in orders:
         command = request.actions.add().action_raw.unit_command
         command.ability_id = ability
         command.queue_command = False
-        command.unit_tags.append(tag)
+        command.unit_tags.extend(tags)
         if isinstance(target, tuple):
             command.target_world_space_pos.x, command.target_world_space_pos.y = target
         elif target is not None:

@@ -90,6 +90,7 @@ class Unit(NamedTuple):
         x: Cells from the west.
         y: Cells from the south.
         health: Its hit points.
+        max_health: Its hit points when unhurt.
         shield: Its shield points.
         energy: A healer's energy.
         cooldown: Game loops until it can attack again.
@@ -101,21 +102,22 @@ class Unit(NamedTuple):
     x: float
     y: float
     health: float
+    max_health: float
     shield: float
     energy: float
     cooldown: float
 
 
 class Order(NamedTuple):
-    """A command to one unit.
+    """A command to one unit, or to a group.
 
     Attributes:
-        tag: The unit's tag.
+        tags: The tags of those who are to obey it.
         ability: STOP, MOVE, ATTACK or HEAL.
         target: Another unit's tag, a point, or None.
     """
 
-    tag: int
+    tags: tuple[int, ...]
     ability: int
     target: int | tuple[float, float] | None = None
 
@@ -134,6 +136,7 @@ def read_unit(raw: Any, name: str) -> Unit:
         x=raw.pos.x,
         y=raw.pos.y,
         health=raw.health,
+        max_health=raw.health_max,
         shield=raw.shield,
         energy=raw.energy,
         cooldown=raw.weapon_cooldown,

@@ -22,15 +22,15 @@ def for_allies(battle: np.ndarray, kinds: np.ndarray, tags: list[int], actions: 
         unit = battle[slot]
         target = action - world.FIRST_TARGET
         if action == world.STOP:
-            orders.append(Order(tags[slot], STOP))
+            orders.append(Order((tags[slot],), STOP))
         elif target >= 0 and kinds[unit.kind].weapon == world.HEAL:
-            orders.append(Order(tags[slot], HEAL, tags[target]))
+            orders.append(Order((tags[slot],), HEAL, tags[target]))
         elif target >= 0:
-            orders.append(Order(tags[slot], ATTACK, tags[n_allies + target]))
+            orders.append(Order((tags[slot],), ATTACK, tags[n_allies + target]))
         elif action != world.NO_OP:
             dx, dy = world.HEADINGS[action - world.NORTH]
             point = (float(unit.x + MOVE_DISTANCE * dx), float(unit.y + MOVE_DISTANCE * dy))
-            orders.append(Order(tags[slot], MOVE, point))
+            orders.append(Order((tags[slot],), MOVE, point))
     return orders
 
 
@@ -55,5 +55,5 @@ def for_hunters(battle: np.ndarray, kinds: np.ndarray, tags: list[int], n_allies
         if prey.any():
             distance = np.hypot(allies["x"] - hunter.x, allies["y"] - hunter.y)
             hunter.target = np.where(prey, distance, np.inf).argmin()
-            orders.append(Order(tags[slot], ATTACK, tags[hunter.target]))
+            orders.append(Order((tags[slot],), ATTACK, tags[hunter.target]))
     return orders

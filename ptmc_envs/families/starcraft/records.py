@@ -24,12 +24,13 @@ def begin(battle: np.ndarray, units: list[Unit], roster: Roster) -> None:
     Args:
         battle: The UNIT records to write, [U].
         units: The game's units, by slot.
-        roster: The kinds that may take part.
+        roster: The kinds that may take part. Each one's full health becomes what the game reports.
     """
     for record, unit in zip(battle, units, strict=False):
         if unit.name not in roster.names:
             raise EngineError("the game has units that the scenario lacks; is the map SMAC's own, unedited?")
         enlist(record, roster.kinds, roster.names.index(unit.name), unit.owner == ALLY)
+        roster.kinds["health"][record.kind] = unit.max_health
 
 
 def update(battle: np.ndarray, tags: list[int], units: list[Unit]) -> None:

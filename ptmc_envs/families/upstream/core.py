@@ -17,6 +17,7 @@ from ptmc_envs.families.combat.prior import Regroup, unit_fields
 from ptmc_envs.families.combat.roster import Roster
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.combat.terrain import ground_points, read_terrain
+from ptmc_envs.families.combat.versions import NEWEST
 from ptmc_envs.families.combat.world import NO_OP, STOP, UNIT
 from ptmc_envs.families.starcraft import install, records
 from ptmc_envs.families.starcraft.messages import UNITS
@@ -82,7 +83,7 @@ class Upstream(Core, UpstreamRules):
 
         # The simulator's prior and pictures read the units, whichever types they turn out to have.
         one_of_each = dict.fromkeys(UNITS, 1)
-        any_teams = Scenario(one_of_each, one_of_each, unit_ranges=facts.unit_ranges)
+        any_teams = Scenario(one_of_each, one_of_each, unit_ranges=facts.unit_ranges, version=NEWEST)
         self._roster = Roster(any_teams)
         self._roster.n_allies = facts.n_agents
         self._cells = read_terrain(twin.terrain if twin else "open").cells

@@ -89,7 +89,14 @@ def describe(facts: Facts, twin: Scenario | None) -> Description:
         state = _unbounded(named.state_layout.blocks)
     else:
         structure = dataclasses.replace(structure, state=Arrangement(), symmetries=())
+    if _was_never_named(facts.map_name):
+        return unnamed._replace(structure=structure)
     return Description(obs, state, named.actions, structure)
+
+
+def _was_never_named(map_name: str) -> bool:
+    """Stored actors and checkpoints hold the coarse blocks of the maps that version 0 lacks, so they stay."""
+    return map_name in registry.SMAC_MAPS and f"ptmc/SMACSim-{map_name}-v0" not in registry.IDS
 
 
 def _unbounded(blocks: Iterable[Block]) -> Layout:
