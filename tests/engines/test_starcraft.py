@@ -314,7 +314,7 @@ def test_it_is_copied_before_reset_and_says_what_it_cannot_do_after(games):
         (STOCK, {"timeout": 0}, "'timeout' must be at least"),
         (STOCK, {"num_envs": 257}, "over the limit of 256"),
         (DRAWN, {"enemy_behaviour": "attack_move"}, "must 'hunt'"),
-        (STOCK, {"scenario": {"family": "pacmen"}}, "unknown keyword 'game_map'"),
+        (STOCK, {"scenario": {"family": "pacmen"}}, "unknown keyword '(game_map|version)'"),
     ],
 )
 def test_what_the_game_cannot_follow_is_refused(env_id, keywords, message):

@@ -70,11 +70,12 @@ def test_an_evaluation_does_not_count_an_episode_that_a_crash_cut_short(games, t
     assert result == {"return": 20, "win_rate": 1, "episodes": 2}
 
 
-def test_the_game_has_the_simulators_defaults_but_for_fewer_environments():
+def test_the_game_has_the_simulators_defaults_but_for_fewer_environments_and_capped_evaluation():
     from ptmc_agents.runs.config import RunConfig
 
     game, simulated = (RunConfig.create("mappo", env, 100, 0, {}, {}).settings for env in (GAME, SIM))
     assert {name: value for name, value in game.items() if simulated[name] != value} == {
+        "eval_share": 1.0,
         "num_envs": 8,
         "rollout_steps": simulated["num_envs"] * simulated["rollout_steps"] // 8,
     }

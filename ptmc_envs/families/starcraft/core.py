@@ -112,7 +112,7 @@ class StarCraft(Combat):
         return [owner for owner in SIDES if owner in placed or not spawned[owner]]
 
     def _must_command(self, created: list[int]) -> bool:
-        """Whether the enemies need our orders. A script of SMAC gives one order, to the units that it made."""
+        """Whether the enemies need our orders. A map gives only one, to the units that it made."""
         scenario = self._scenario
         if scenario.stock is None or BUILDING in scenario.enemies or not self._opponents:
             return False
