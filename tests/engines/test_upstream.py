@@ -62,6 +62,8 @@ def test_the_simulator_observes_its_battle_as_smac_does(name, upstream, games):
         attacks_first = (rng.random(mask.shape) + 1 + (np.arange(mask.shape[1]) >= 6)) * mask
         simulator._last_actions[0] = actions = attacks_first.argmax(-1)
         _, ended, _ = theirs.step(actions)
+        if games[0].tags[0] > max(tags):  # nobody survived, so the map has spawned the next battle
+            break
         simulator._battles[0] = games[0].units[[games[0].tags.index(tag) for tag in tags]]
         for axis in "xy":  # the protocol rounds places, which can decide a unit at the very edge of a range
             simulator._battles[axis] = simulator._battles[axis].astype(np.float32)
