@@ -3,7 +3,7 @@
 import importlib.metadata
 import importlib.util
 
-from ptmc_agents.cli.main import Parser
+from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.errors import MissingExtra, require_extra
 from ptmc_envs import EngineError, check_engines
 
@@ -29,13 +29,17 @@ def _print_row(name: str, status: str, summary: str) -> None:
     print(f"{name:<9} {status:<8} {summary}", flush=True)
 
 
-def run(argv: list[str]) -> None:
-    """Print every check. What is missing is only reported, but a game that misbehaves is an error.
+def define(parser: Parser) -> Action:
+    """Return what does the command, which has no arguments.
 
     Args:
-        argv: The command line after `doctor`.
+        parser: The command's parser.
     """
-    Parser("doctor").parse(argv)
+    return _check
+
+
+def _check(given: Arguments) -> None:
+    """Print every check. What is missing is only reported, but a game that misbehaves is an error."""
     for name, check in (("trainers", _trainers), ("GPU", _gpu)):
         try:
             _print_row(name, "ok", check())

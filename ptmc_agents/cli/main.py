@@ -41,12 +41,8 @@ COMMANDS = {
     "watch": Command("playing:define_watch", "record a trained or a random team as a GIF"),
     "sweep": Command("sweep:define", "run a study: algorithms x tasks x seeds x settings"),
     "report": Command("report:define", "turn run folders into figures, tables and one page"),
-    "doctor": Command("main:_doctor", "say what is missing for the real engines and GPU", needs_extra=False),
+    "doctor": Command("doctor:define", "say what is missing for the real engines and GPU", needs_extra=False),
 }
-
-
-def _doctor(parser: Parser) -> Action:
-    return lambda given: pkgutil.resolve_name("ptmc_agents.cli.doctor:run")([])
 
 
 def parsers() -> dict[str, Parser]:
