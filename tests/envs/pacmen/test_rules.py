@@ -22,8 +22,7 @@ from tests.envs.pacmen.mazes import (
     placed,
     points,
 )
-from tests.envs.playing import stored_trajectories
-from tests.envs.test_contract import python
+from tests.envs.playing import run_python, stored_trajectories
 
 every_layout = pytest.mark.parametrize("layout", AREAS)
 MOVES = {UP: (0, -1), DOWN: (0, 1), RIGHT: (1, 0), LEFT: (-1, 0), EAT: (0, 0)}
@@ -190,5 +189,5 @@ def test_pictures_and_text_show_agents_and_dots():
 
 def test_the_kernels_give_the_same_episodes_with_the_jit_off(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    output = python(f"from tests.envs.playing import trajectory; print(trajectory('{ID}'))")
+    output = run_python(f"from tests.envs.playing import trajectory; print(trajectory('{ID}'))")
     assert ast.literal_eval(output.decode()) == pytest.approx(stored_trajectories("pacmen")[ID], abs=0.01)

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_equal
 
-from tests.envs.playing import finish, play, stored_trajectories
+from tests.envs.playing import ROOT, finish, play, stored_trajectories
 from tests.envs.predator_prey.fields import CATCH, DOWN, LEFT, RIGHT, STAY, UP, cells, placed
-from tests.envs.test_contract import ROOT
 
 
 @pytest.mark.parametrize(
