@@ -187,4 +187,5 @@ class StarCraft(Combat):
 def _with_newest_units(scenario: GameScenario) -> Scenario:
     """A plain `Scenario`, because a `GameScenario` would be checked against the newest stock map."""
     fields = {field.name: getattr(scenario, field.name) for field in dataclasses.fields(Scenario)}
-    return Scenario(**fields | {"version": NEWEST})
+    fields["version"] = NEWEST
+    return Scenario(**fields)

@@ -122,7 +122,7 @@ class Upstream(Core, UpstreamRules):
                     self._hostile[index, agent] = False
 
     def _require_declared_sizes(self, reading: Reading) -> None:
-        pairs = {
+        pairs: dict[str, tuple[np.ndarray, np.ndarray]] = {
             "get_obs": (reading.obs, self._obs),
             "get_state": (reading.state, self._state),
             "get_avail_actions": (reading.mask, self._mask),
