@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-# The part of pysc2 that we use. The sc2 extra also brings its viewers, and pygame on top of pygame-ce.
-PYSC2 := pysc2 s2clientprotocol portpicker websocket-client
 
 .PHONY: setup football demo test test-full test-install test-ecosystem lint
 
@@ -11,8 +9,8 @@ setup: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e ".[agents,sb3,dev]"
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt --no-deps $(PYSC2)
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e ".[agents,sb3,sc2,dev]"
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt --no-deps pysc2
 	touch $@
 
 # Compiles Google Research Football into .venv, on Debian 12. Its own pins (gym<=0.21) no longer install.

@@ -68,7 +68,7 @@ def train(
     Returns:
         The run folder.
     """
-    env_args = _with_prior(env_args, prior)
+    env_args = _with_prior(env, env_args, prior)
     create = functools.partial(RunConfig.create, algo, env, steps, seed, env_args, settings, preset)
     config = create()
     has_tacit_model = pretraining_settings(config) is not None
@@ -133,7 +133,9 @@ def pretrain(
         The model's file.
     """
     switch = {} if algorithm(algorithm_name(algo)).methods else {"ptmc": True}
-    config = RunConfig.create(algo, env, steps, seed, _with_prior(env_args, prior), settings | switch, preset)
+    config = RunConfig.create(
+        algo, env, steps, seed, _with_prior(env, env_args, prior), settings | switch, preset
+    )
     for name in settings:
         if not is_pretraining_setting(name):
             raise InputError(f"setting '{name}' has no effect on pre-training")
@@ -198,17 +200,16 @@ def load_for(
     """
     config = RunFolder(run).read_config()
     policy = load(run)
-    keywords = dict(env_args or {})
-    if env is None:
-        env = config.source
-        keywords = config.env_args | keywords
+    own_keywords = config.env_args if env is None else {}
+    env = config.source if env is None else env
+    keywords = own_keywords | ptmc_envs.route_keywords(env, env_args or {})
     if reason := mismatch(policy, task_of(env, keywords), {}):
         raise InputError(f"{run}: its policy does not fit {env}: {reason}")
     return policy, env, keywords
 
 
-def _with_prior(env_args: Mapping[str, Any] | None, prior: object) -> dict[str, Any]:
-    keywords = dict(env_args or {})
+def _with_prior(env: Env, env_args: Mapping[str, Any] | None, prior: object) -> dict[str, Any]:
+    keywords = ptmc_envs.route_keywords(env, env_args or {})
     if prior is not None:
         keywords["prior"] = prior
     return keywords

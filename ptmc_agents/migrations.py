@@ -20,11 +20,12 @@ def upgrade(kind: str, version: int, tree: Tree) -> Tree:
 
 
 def _checkpoint_1_to_2(tree: Tree) -> None:
-    """Components keep their own state, and evaluation remembers how long episodes are."""
+    """Components keep their own state, evaluation remembers how long episodes are, and the run is named."""
     passes = tree.pop("passes", 0)
     in_pretraining = tree["phase"] == "pretrain"
     tree["trainer"]["components"] = {"0": {"passes": passes}} if in_pretraining else {}
     tree["episode_length"] = 0.0
+    tree["run"] = None
 
 
 def _replay_shard_1_to_2(tree: Tree) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from ptmc_envs import schema
+from ptmc_envs import InputError, schema
 
 field = schema.field
 Overrides = Mapping[str, Mapping[str, Any]]
@@ -15,6 +15,7 @@ EDITION = 2
 EVERY_TASK = "all"
 ENGINE_ENVS = 8  # side by side, where each environment is a copy of an outside program
 NETWORKS = ("mlp", "gru")
+_AS_GIVEN = dict(input_scale="none", convolve=False)  # observations reach a linear first layer unchanged
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ class Settings:
     The tables below are class attributes. A subclass's entries are laid over those of its bases.
 
     Attributes:
-        by_family: Defaults for a family of tasks, such as "combat", or for any task with an "engine", with
-            "pictures" or with "large" observations.
+        by_family: Defaults for a family of tasks, such as "combat", or for a kind of task: a user's own
+            ("outside"), one of those with "pictures", one with an "engine", or one whose steps are "large"
+            or "huge".
         presets: What `--preset NAME` lays over the defaults.
         implies: For a setting, the defaults of other settings that change when the user gives it.
         former: For an edition, the defaults that it had and the next does not, under "all" or a family.
@@ -92,6 +94,7 @@ class NetworkSettings(Settings):
 
     network: str = field("mlp", "mlp (feed-forward), gru (recurrent), or module:name of your own Network")
     encoder: str = field("", "module:name of your own torch Module(obs_dim, width), as the first layer")
+    convolve: bool = field(False, "read the observation's pictures and grids with convolutions")
     width: int = field(64, "units in each hidden layer", 1, 4096)
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
@@ -104,14 +107,18 @@ class NetworkSettings(Settings):
         "pacmen": dict(agent_id=True, last_action=True),
         "football": dict(width=128, agent_id=True, last_action=True),
         "outside": dict(input_scale="bounds"),
+        "gymnasium": dict(agent_id=True),
+        "pictures": dict(convolve=True),
     }
     # A user's first layer is written for the observations as the task gives them.
-    implies: ClassVar[Overrides] = {"encoder": dict(input_scale="none")}
-    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: dict(input_scale="none")}}
+    implies: ClassVar[Overrides] = {"encoder": _AS_GIVEN}
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _AS_GIVEN}}
 
     def __post_init__(self) -> None:
         if self.network not in NETWORKS and ":" not in self.network:
             raise schema.unknown("network", self.network, NETWORKS)
+        if self.encoder and self.convolve:
+            raise InputError("'encoder' and 'convolve' both replace the first layer; choose one")
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ COMMANDS = {
     "watch": Command("playing:define_watch", "record a trained or a random team as a GIF"),
     "sweep": Command("sweep:define", "run a study: algorithms x tasks x seeds x settings"),
     "report": Command("report:define", "turn run folders into figures, tables and one page"),
+    "import": Command("exchange:define_import", "turn an agent of PyMARL or its kin into a run folder"),
+    "export": Command("exchange:define_export", "write a run's actor as an agent.th for PyMARL"),
     "doctor": Command("doctor:define", "say what is missing for the real engines and GPU", needs_extra=False),
 }
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from typing_extensions import override
 
 from ptmc_agents import plugins
+from ptmc_agents.nets.convolution import ConvolutionEncoder
 from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear, unroll
 from ptmc_agents.nets.shape import Shape
@@ -21,7 +22,7 @@ class FlatNetwork(Network):
 
     Args:
         shape: The task's sizes.
-        settings: `network`, `width`, `encoder`, `agent_id` and `last_action` choose the layers.
+        settings: `network`, `width`, `encoder`, `convolve`, `agent_id` and `last_action` choose the layers.
         role: What the network is for.
     """
 
@@ -93,6 +94,8 @@ class FlatNetwork(Network):
 def _first_layer(shape: Shape, settings: NetworkSettings) -> nn.Module:
     obs_dim = shape.obs_dim
     width = settings.width
+    if settings.convolve:
+        return ConvolutionEncoder(shape, width)
     if not settings.encoder:
         return linear(obs_dim, width)
     encoder = plugins.load("encoder", settings.encoder, nn.Module)(obs_dim, width)

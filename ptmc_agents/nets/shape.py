@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ptmc_envs import TaskSpec
-from ptmc_envs.structure import Structure
+from ptmc_envs.structure import Feature, Structure
 
 
 class Shape(NamedTuple):
@@ -56,6 +56,12 @@ class Shape(NamedTuple):
     def n_actions(self) -> int:
         """The number of actions of one agent."""
         return len(self.actions)
+
+    @property
+    def grids(self) -> list[Feature]:
+        """The pictures and whole grids in the observation."""
+        features = self.structure.obs.features if self.structure else ()
+        return [feature for feature in features if feature.kind == "grid" and not feature.cells]
 
     def mismatch(self, task: "Shape", per_agent: bool) -> str | None:
         """Return why weights for this shape do not fit another, or None if they do.

@@ -25,7 +25,7 @@ from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.memory import Need
 from ptmc_envs import InputError, TaskSpec, schema
 
-FORMAT = 2  # format 1 has no `edition`, which is then 1, and no `fingerprint`
+FORMAT = 2  # format 1 has no `imported`, `fingerprint` or `edition`, which is then 1
 MIN_STEPS = 10
 MAX_STEPS = 10**12
 # The settings that say where and how safely a run computes. They are no part of its identity.
@@ -50,6 +50,7 @@ class RunConfig:
         preset: The presets that were used, joined by commas.
         tacit: Where the run's tacit model came from, if it was not trained in the run.
         init: The run whose actor this one starts from.
+        imported: The file that the actor was read from, if the folder holds no training of ours.
         versions: The versions of ptmc and its libraries.
         edition: The edition of the defaults that the settings were resolved with.
         fingerprint: The task's digest of its rules and unit data. It is empty in format 1.
@@ -65,6 +66,7 @@ class RunConfig:
     preset: str = ""
     tacit: str = ""
     init: str = ""
+    imported: str = ""
     versions: dict = dataclasses.field(default_factory=dict)
     edition: int = 1
     fingerprint: str = ""
@@ -99,15 +101,11 @@ class RunConfig:
         algo = algorithm_name(algo)
         given = {name: plugins.name_of(name, value) for name, value in settings.items()}
         resolving.method_types(algo, given)  # a wrong algorithm is reported before a wrong environment
+        env_args = _with_named_prior(ptmc_envs.route_keywords(env, env_args))
         env, unnamed = _named(env)
-        env_args = _with_named_prior(env_args)
-        with contextlib.closing(
-            ptmc_envs.make_vec(env if unnamed is None else unnamed, 1, **env_args)
-        ) as envs:
-            task: TaskSpec = envs.unwrapped.task  # type: ignore[attr-defined]
-            if envs.spec is not None and envs.spec.id in ptmc_envs.env_ids():
-                env = envs.spec.id  # with its version, so that the run keeps its rules in later releases
+        task = task_of(env if unnamed is None else unnamed, env_args)
         is_outside = "env" in task.scenario  # its table only names it
+        env = _lasting_name(env, task)
         if not is_outside and (env not in ptmc_envs.env_ids() or "scenario" in env_args):
             env_args["scenario"] = task.scenario  # the run must outlive the file
 
@@ -186,6 +184,8 @@ class RunConfig:
     @property
     def eval_steps(self) -> list[int]:
         """The steps at which the run is evaluated and its actor kept."""
+        if self.imported:
+            return [0]
         evals = min(self.settings["evals"], self.steps)
         return [self.steps * number // evals for number in range(1, evals + 1)]
 
@@ -268,6 +268,15 @@ def _named(env: Any) -> tuple[str, Any]:
     if plugins.is_nameable(env):
         return plugins.name_of("environment", env), None
     return f"<{type(env).__name__}>", env
+
+
+def _lasting_name(env: str, task: TaskSpec) -> str:
+    """Return a name that means the same task in another process, and in a later release."""
+    if "env" in task.scenario:
+        is_bare_id = ":" not in env and not env.startswith("<")
+        return task.scenario["env"] if is_bare_id else env  # with the module that registers it
+    versions = [env_id for env_id in ptmc_envs.env_ids() if env_id.rpartition("-v")[0] == env]
+    return max(versions, key=lambda env_id: int(env_id.rpartition("-v")[2]), default=env)
 
 
 def _with_named_prior(env_args: Mapping[str, Any]) -> dict[str, Any]:

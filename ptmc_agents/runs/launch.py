@@ -70,6 +70,10 @@ def options_of(config: RunConfig) -> contextlib.AbstractContextManager[None]:
 
 def _resumed_config(folder: RunFolder, env: Any, settings: Mapping[str, Any]) -> RunConfig:
     config = folder.read_config()
+    if config.imported:
+        raise InputError(
+            f"{folder.path} was imported, so it has no training to resume; start from it with --init"
+        )
     if env is not None and not config.env.startswith("<"):
         raise InputError(f"{folder.path} keeps the environment it began with, {config.env}; leave out env=")
     for name in settings:

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.rows import Row, read_rows
 
+# It marks the event files that a resume may delete, to write them again. Any other may be the user's.
 EVENT_SUFFIX = ".ptmc"
-# Our own event files: those with our suffix, and those of format 1, whose names end in a process and a count.
-_OWN_EVENTS = (f"events.out.tfevents.*{EVENT_SUFFIX}", "events.out.tfevents.*.[0-9]*.[0-9]*")
 
 
 class MetricsLog:
@@ -31,9 +30,8 @@ class MetricsLog:
         folder.events.mkdir(exist_ok=True)
         self._file = folder.metrics.open("ab")
         self._file.truncate(keep_bytes)
-        for pattern in _OWN_EVENTS:
-            for path in folder.events.glob(pattern):
-                path.unlink()
+        for path in folder.events.glob(f"events.out.tfevents.*{EVENT_SUFFIX}"):
+            path.unlink()
         self._events = EventFileWriter(
             str(folder.events.resolve()), flush_secs=10, filename_suffix=EVENT_SUFFIX
         )

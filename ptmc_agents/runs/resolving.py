@@ -6,12 +6,15 @@ import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import ALGORITHMS, SWITCHES, algorithm
 from ptmc_agents.settings import EDITION, RunSettings, Settings, field
 from ptmc_agents.trainers.buffer import bytes_per_step
 from ptmc_envs import InputError, TaskSpec, schema
 
 LARGE_STEP_BYTES = 10_000
+HUGE_STEP_BYTES = 100_000
+OUTSIDE_FAMILIES = ("pettingzoo", "gymnasium")
 
 Switches = dataclasses.make_dataclass(
     "Switches",
@@ -88,10 +91,14 @@ def families_of(task: TaskSpec) -> list[str]:
     Args:
         task: What the task declares.
     """
+    is_outside = task.family in OUTSIDE_FAMILIES
     applies = {
+        "outside": is_outside,
         task.family: True,
+        "pictures": is_outside and bool(Shape.of(task).grids),
         "engine": bool(task.engine),
         "large": bytes_per_step(task) > LARGE_STEP_BYTES,
+        "huge": is_outside and bytes_per_step(task) > HUGE_STEP_BYTES,
     }
     return [name for name in applies if applies[name]]
 

@@ -167,8 +167,8 @@ class Run:
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:
         foreign = f"{self.folder.checkpoint}: it does not fit the run in {self.folder.config.name}"
-        if checkpoint["phase"] not in self._order or checkpoint["steps"] > self.config.steps:
-            raise InputError(f"{foreign} (it is at step {checkpoint['steps']:,} of {checkpoint['phase']!r})")
+        if checkpoint["run"] not in (None, _label(self.config)) or checkpoint["phase"] not in self._order:
+            raise InputError(f"{foreign} (it is of {checkpoint['run'] or 'another algorithm'})")
         trainer = checkpoint["trainer"]
         self._enter(checkpoint["phase"], checkpoint["steps"] - trainer["learner"]["steps"], resuming=True)
         try:
@@ -199,6 +199,7 @@ class Run:
         elif isinstance(phase.learner, ReplayLearner):
             self._shards.save(phase.learner.replay)
         state = {
+            "run": _label(self.config),
             "phase": phase.name,
             "steps": phase.steps,
             "wall_s": time.monotonic() - self._began_at,
@@ -211,6 +212,11 @@ class Run:
         self._shards.prune()
         self._saved_at = time.monotonic()
         self._saved_steps = phase.steps
+
+
+def _label(config: RunConfig) -> str:
+    """Return what a checkpoint says of its run, so that one copied from another folder is noticed."""
+    return f"{config.algo} on {config.env} with seed {config.seed}"
 
 
 def _owners_of_earlier_phases(methods: list[Method]) -> dict[str, Method]:

@@ -1,5 +1,6 @@
 """The settings of the replay loop."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -54,7 +55,9 @@ class QSettings(LearnerSettings):
         ),
         "football": dict(gamma=0.99, lr=5e-4, updates=4, replay_steps=200_000, td_lambda=0.8),
         "large": dict(replay_steps=80_000),
+        "huge": dict(replay_steps=10_000),
     }
+    former: ClassVar[Mapping[int, Overrides]] = {1: {"huge": dict(replay_steps=80_000)}}
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL
         | dict(

@@ -16,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.registry import ALGORITHMS
+from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
 from tests.agents.helpers import ENV, Crash, crash_at, is_replay, quick, resumed_often, rows, stopped
 from tests.marks import sampled
@@ -234,3 +235,12 @@ def test_cuda_trains_resumes_and_loads_on_the_cpu(algo, tmp_path):
     run = ptmc_agents.resume(stopped(algo, tmp_path, steps=5000, device="cuda", network="gru"))
     assert rows(run)[-1]["steps"] == 5000
     assert ptmc_agents.evaluate(run, episodes=20)["return"] > 0
+
+
+@pytest.mark.parametrize("preset", [["pymarl2", "cds-corridor"], "pymarl2, cds-corridor"])
+def test_presets_compose_and_the_later_wins(preset):
+    config = RunConfig.create("cds", ENV, 1000, 0, {}, {}, preset)
+    assert config.preset == "pymarl2,cds-corridor"
+    assert (config.settings["batch_chunks"], config.settings["beta1"]) == (128, 0.5)
+    assert RunConfig.create("qmix", ENV, 1000, 0, {}, {}, "pymarl2,pymarl").settings["num_envs"] == 1
+    assert RunConfig.create("qmix", ENV, 1000, 0, {}, {}, "pymarl,pymarl2").settings["num_envs"] == 8

@@ -19,7 +19,6 @@ from ptmc_envs.families.combat.world import (
     NORTH,
     TOLERANCE,
     Record,
-    squared_distance,
     within,
 )
 from ptmc_envs.task import threads
