@@ -147,8 +147,11 @@ def test_a_run_does_not_go_on_under_other_unit_data(tmp_path):
 
 
 @pytest.mark.parametrize("backend", [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul])
-def test_the_callers_matmul_precision_is_borrowed_and_given_back(backend, tmp_path, monkeypatch):
-    monkeypatch.setattr(backend, "fp32_precision", "tf32")
-    during = set()
-    quick("ippo", tmp_path, steps=20, on_row=lambda row: during.add(backend.fp32_precision))
-    assert (during, backend.fp32_precision) == ({"ieee"}, "tf32")
+def test_the_callers_matmul_precision_is_borrowed_and_given_back(backend, tmp_path):
+    before, during = backend.fp32_precision, set()
+    backend.fp32_precision = "tf32"
+    try:
+        quick("ippo", tmp_path, steps=20, on_row=lambda row: during.add(backend.fp32_precision))
+        assert (during, backend.fp32_precision) == ({"ieee"}, "tf32")
+    finally:
+        backend.fp32_precision = before
