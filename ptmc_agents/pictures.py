@@ -1,6 +1,7 @@
 """Learning curves and recordings."""
 
 import contextlib
+import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from matplotlib.ticker import EngFormatter
 from PIL import Image, ImageDraw, ImageFont
 
 import ptmc_envs
+from ptmc_agents import store
 from ptmc_agents.policy import Policy
 from ptmc_agents.runs.rows import Row
 from ptmc_envs import InputError, Prior
@@ -20,20 +22,37 @@ MAX_SIDE_PIXELS = 720
 OVERLAY_FRAME_MS = 400  # slow enough to read
 LAST_FRAME_MS = 1200
 
-# The overlay's panel.
-WIDTH, ROW, MARGIN = 400, 20, 10
-PAPER, INK, FAINT = (238, 238, 234), (30, 30, 30), (140, 140, 136)
-GAIN, LOSS = (0, 148, 105), (204, 85, 0)
-AT, CASE, REWARD, AXIS, BAR = 52, 140, 258, 330, 60  # x of each column, and the longest bar
+# The overlay's panel, in pixels.
+WIDTH = 400
+ROW = 20
+MARGIN = 10
+POSITION_COLUMN = 52
+CASE_COLUMN = 140
+REWARD_COLUMN = 258
+AXIS = 330  # where the bars begin
+BAR = 60  # the length of the longest
+
+PAPER = (238, 238, 234)
+INK = (30, 30, 30)
+FAINT = (140, 140, 136)
+GAIN = (0, 148, 105)
+LOSS = (204, 85, 0)
 
 
 def plot_curves(runs: Mapping[str, list[Row]], title: str, best: float, path: Path) -> None:
-    """Evaluation return against steps, one line a run, with its pre-training shaded."""
+    """Draw evaluation return against steps, one line for each run, with its pre-training shaded.
+
+    Args:
+        runs: The rows of metrics of each run, by its name.
+        title: The figure's title.
+        best: The highest possible return.
+        path: The PNG file, which is written atomically.
+    """
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     for name, rows in runs.items():
-        evals = [row for row in rows if "eval/return" in row]
-        (line,) = axes.plot([r["steps"] for r in evals], [r["eval/return"] for r in evals], ".-", label=name)
+        returns = {row["steps"]: row["eval/return"] for row in rows if "eval/return" in row}
+        (line,) = axes.plot(list(returns), list(returns.values()), ".-", label=name)
         if pretraining := [row["steps"] for row in rows if row["phase"] == "pretrain"]:
             label = f"pre-training of {name}"
             axes.axvspan(0, pretraining[-1], color=line.get_color(), alpha=0.12, linewidth=0, label=label)
@@ -43,38 +62,55 @@ def plot_curves(runs: Mapping[str, list[Row]], title: str, best: float, path: Pa
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
-    figure.savefig(path, dpi=130)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=130)
+    store.write_atomically(path, content.getvalue())
 
 
 def record_gif(
     policy: Policy | None, env: Any, env_args: Mapping[str, Any], seed: int, path: Path, overlay: bool = False
 ) -> tuple[float, int]:
-    """One episode, or its first MAX_FRAMES steps. Returns the task return and the number of steps.
+    """Record one episode, or its first `MAX_FRAMES` steps.
 
-    With no policy the actions are random. `overlay` shows what the environment's prior would pay for them.
+    Args:
+        policy: The team, or None for random actions.
+        env: Whatever `ptmc_envs.make` takes.
+        env_args: Its keywords.
+        seed: The episode's seed.
+        path: The GIF file, which is written atomically. It is refused before play if it cannot be.
+        overlay: Whether to show what the environment's prior would pay for the actions.
+
+    Returns:
+        The task's return and the number of steps.
     """
     with contextlib.closing(ptmc_envs.make(env, **{**env_args, "render_mode": "rgb_array"})) as game:
         task: Any = game.unwrapped
         if overlay and task.prior is None:
             raise InputError(f"{env} has no prior of its own to overlay; pass --prior")
+        store.require_writable(path)
         obs, info = game.reset(seed=seed)
         game.action_space.seed(seed)
         if policy:
             policy.reset(seed)
-        panels = Overlay(task.prior, task.fields()) if overlay else None
-        frames, total, ended = [_frame(game.render())], 0.0, False
+        panels = _Overlay(task.prior, task.fields()) if overlay else None
+        frames = [_frame(game.render())]
+        total = 0.0
+        ended = False
         while not ended and len(frames) <= MAX_FRAMES:
             mask = info["action_mask"]
             actions = policy.act(obs, mask) if policy else game.action_space.sample(tuple(mask))
             obs, reward, terminated, truncated, info = game.step(actions)
-            total, ended = total + info.get("task_reward", reward), terminated or truncated
+            total += info.get("task_reward", reward)
+            ended = terminated or truncated
             frames.append(_frame(game.render()))
             if panels:
                 panels.add(task.fields())
     first, *others = panels.beside(frames) if panels else frames
-    durations = [OVERLAY_FRAME_MS if panels else 1000 // game.metadata["render_fps"]] * len(others)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    first.save(path, "GIF", save_all=True, append_images=others, duration=[*durations, LAST_FRAME_MS], loop=0)
+    frame_ms = OVERLAY_FRAME_MS if panels else 1000 // game.metadata["render_fps"]
+    durations = [frame_ms] * len(others) + [LAST_FRAME_MS]
+    content = io.BytesIO()
+    first.save(content, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
+    store.write_atomically(path, content.getvalue())
     return total, len(others)
 
 
@@ -84,61 +120,67 @@ def _frame(picture: Any) -> Image.Image:
     return image.quantize()
 
 
-class Step(NamedTuple):
+class _Step(NamedTuple):
     reward: np.ndarray  # [N]
     case: np.ndarray  # [N]
     positions: np.ndarray | None  # [N, 2], after the step
 
 
-class Overlay:
+class _Overlay:
     """A panel beside each frame, with every agent's tacit reward and case.
 
     It takes the fields of a single environment at its reset and after each step.
     """
 
     def __init__(self, prior: Prior, fields: Mapping[str, np.ndarray]) -> None:
-        self._prior, self._fields, self._font = prior, fields, ImageFont.load_default(13)
-        n = fields["alive"].shape[1]
-        self._steps = [Step(np.zeros(n), np.full(n, -1), _positions(fields))]
+        self._prior = prior
+        self._fields = fields
+        self._font = ImageFont.load_default(13)
+        n_agents = fields["alive"].shape[1]
+        self._steps = [_Step(np.zeros(n_agents), np.full(n_agents, -1), _positions(fields))]
 
     def add(self, fields: Mapping[str, np.ndarray]) -> None:
         reward, case = self._prior.checked(self._fields, fields)
-        self._steps.append(Step(reward[0], case[0], _positions(fields)))
+        self._steps.append(_Step(reward[0], case[0], _positions(fields)))
         self._fields = fields
 
     def beside(self, frames: list[Image.Image]) -> Iterator[Image.Image]:
-        """Each frame with the step that led to it. All bars share one scale."""
+        """Yield each frame with the step that led to it. All bars share one scale."""
         largest = max(abs(step.reward).max() for step in self._steps) or 1.0
-        for t, (frame, step) in enumerate(zip(frames, self._steps, strict=True)):
-            panel = self._panel(t, step, largest)
+        for number, (frame, step) in enumerate(zip(frames, self._steps, strict=True)):
+            panel = self._panel(number, step, largest)
             joined = Image.new("RGB", (frame.width + WIDTH, max(frame.height, panel.height)), PAPER)
             joined.paste(frame)
             joined.paste(panel, (frame.width, 0))
             yield joined.quantize()
 
-    def _panel(self, t: int, step: Step, largest: float) -> Image.Image:
+    def _panel(self, number: int, step: _Step, largest: float) -> Image.Image:
         panel = Image.new("RGB", (WIDTH, (len(step.reward) + 3) * ROW + MARGIN), PAPER)
         pen = ImageDraw.Draw(panel)
 
         def write(x: int, row: int, text: str, colour: tuple[int, ...] = INK, anchor: str = "lm") -> None:
             pen.text((x, (row + 1) * ROW), text, colour, self._font, anchor)
 
-        write(MARGIN, 0, f"step {t}   {self._prior.name}")
+        write(MARGIN, 0, f"step {number}   {self._prior.name}")
         write(MARGIN, 1, "agent", FAINT)
-        write(AT, 1, "" if step.positions is None else "x, y", FAINT)
-        write(CASE, 1, "case", FAINT)
+        write(POSITION_COLUMN, 1, "" if step.positions is None else "x, y", FAINT)
+        write(CASE_COLUMN, 1, "case", FAINT)
         write(AXIS, 1, "tacit reward", FAINT, "mm")
         pen.line([AXIS, 2.5 * ROW, AXIS, (len(step.reward) + 2.5) * ROW], FAINT)
         for agent, (reward, case) in enumerate(zip(step.reward, step.case, strict=True)):
-            row, colour = agent + 2, GAIN if reward > 0 else LOSS if reward < 0 else FAINT
+            row = agent + 2
             write(MARGIN, row, str(agent))
             if step.positions is not None:
-                write(AT, row, "{:g}, {:g}".format(*step.positions[agent].round(1)))
-            write(CASE, row, self._prior.cases[case] if case >= 0 else "-")
-            write(REWARD, row, f"{reward:+.3f}" if reward else "0", colour, "rm")
-            if reward:
-                (left, right), y = sorted((AXIS, AXIS + BAR * reward / largest)), (row + 1) * ROW
-                pen.rectangle([left, y - 6, right, y + 6], colour)
+                write(POSITION_COLUMN, row, "{:g}, {:g}".format(*step.positions[agent].round(1)))
+            write(CASE_COLUMN, row, self._prior.cases[case] if case >= 0 else "-")
+            if not reward:
+                write(REWARD_COLUMN, row, "0", FAINT, "rm")
+                continue
+            colour = GAIN if reward > 0 else LOSS
+            write(REWARD_COLUMN, row, f"{reward:+.3f}", colour, "rm")
+            left, right = sorted((AXIS, AXIS + BAR * reward / largest))
+            middle = (row + 1) * ROW
+            pen.rectangle([left, middle - 6, right, middle + 6], colour)
         return panel
 
 

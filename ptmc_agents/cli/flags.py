@@ -16,7 +16,7 @@ from ptmc_agents.registry import ALGORITHMS, SWITCHES
 from ptmc_agents.runs import resolving
 from ptmc_agents.runs.config import task_of
 from ptmc_agents.settings import LearnerSettings, NetworkSettings, RunSettings, Settings
-from ptmc_envs import InputError
+from ptmc_envs import InputError, route_keywords
 
 # A setting is listed under the first of these groups that has it.
 _HEADINGS = {
@@ -87,7 +87,10 @@ def add_settings(parser: Parser, keep: Callable[[str], bool] = bool, with_ptmc: 
     switches = switches if named.algo else {}
     # Only the help needs the task, and making it takes time.
     on_task = named.help and named.env
-    families = resolving.families_of(task_of(named.env, named.env_args or {})) if on_task else []
+    families = []
+    if on_task:
+        env_args = route_keywords(named.env, named.env_args or {})
+        families = resolving.families_of(task_of(named.env, env_args))
     presets = resolving.preset_names(named.preset) if named.help and named.algo else []
 
     fields: dict[str, dataclasses.Field] = {}

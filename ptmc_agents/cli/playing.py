@@ -8,7 +8,8 @@ from ptmc_agents import api, pictures
 from ptmc_agents.cli.flags import add_env
 from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.cli.values import number
-from ptmc_envs import InputError, schema
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_envs import InputError, route_keywords, schema
 
 _RUN_HELP = "a run folder; its latest actor plays"
 
@@ -64,10 +65,13 @@ def _watch(parser: Parser, given: Arguments) -> None:
     env = given.get("env")
     env_args = given.get("env_args", {})
     if "prior" in given:
-        env_args["prior"] = given["prior"]
+        # Routed first, since an outside environment may have a keyword of its own called "prior".
+        source = env or RunFolder(given["run"]).read_config().source
+        env_args = route_keywords(source, env_args) | {"prior": given["prior"]}
     policy = None
     if "run" in given:
         policy, env, env_args = api.load_for(given["run"], env, env_args)
+    env_args = route_keywords(env, env_args)
     overlay = given["overlay"] or "prior" in given
     total, steps = pictures.record_gif(policy, env, env_args, seed, path, overlay)
     print(f"{path}: {steps} steps, return {total:.2f}")

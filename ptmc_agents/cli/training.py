@@ -74,7 +74,8 @@ def _train(parser: Parser, given: Arguments) -> None:
         if folder.config.exists():
             stop.add_note(f"continue with: ptmc train --resume {shlex.quote(str(folder.path))}")
         raise
-    print(f"{folder.path}: complete after {folder.read_config().steps:,} steps, {final_scores(folder)}")
+    steps = folder.read_config().steps
+    print(f"{folder.path}: complete after {steps:,} steps, {final_scores(folder, steps)}")
 
 
 def _pretrain(parser: Parser, given: Arguments) -> None:

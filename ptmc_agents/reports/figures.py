@@ -30,17 +30,28 @@ STYLE: Any = {
 }
 DPI = 130
 MAX_METHODS = 20  # ten colours, solid and dashed
-BLUE, PALE, RED = "#3b75af", "#b9d2ea", "#c23b22"
+BLUE = "#3b75af"
+PALE = "#b9d2ea"
+RED = "#c23b22"
 BY_RETURN = LinearSegmentedColormap.from_list("return", ["#7cc4f0", "#f0509b"])
 
 
 @dataclass
 class Picture:
-    name: str  # of its files
+    """A figure that is not drawn yet.
+
+    Attributes:
+        name: The name of its files.
+        draw: What draws it.
+    """
+
+    name: str
     draw: Callable[[], Figure]
 
     def render(self) -> dict[str, bytes]:
-        figure, files = self.draw(), {}
+        """Draw it, and return its files' contents by their endings."""
+        figure = self.draw()
+        files = {}
         for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             buffer = io.BytesIO()
             figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
@@ -58,7 +69,8 @@ def _panels(
 ) -> tuple[Figure, list[Axes]]:
     """One panel for each title, with room in inches beside and below them."""
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    rows, width = math.ceil(len(titles) / columns), {1: 6, 2: 4.2, 3: 3.3}[columns]
+    rows = math.ceil(len(titles) / columns)
+    width = {1: 6, 2: 4.2, 3: 3.3}[columns]
     figure = Figure((width * columns + beside, height * rows + below), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     panels = [figure.add_subplot(grid[divmod(i, columns)]) for i in range(len(titles))]
@@ -77,19 +89,35 @@ def _row_height(labels: Sequence[str]) -> float:
 
 
 def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
-    first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-    axes.set_yticks(range(len(labels) * first), [_wrapped(label) for label in labels] * first)
+    is_first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+    names = [_wrapped(label) for label in labels] if is_first else []
+    axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 
 class Curve(NamedTuple):
+    """One method's line.
+
+    Attributes:
+        steps: Where it has a value, [T].
+        band: The value and the ends of its interval, [3, T].
+        pretraining: The mean steps of its pre-training, or 0 if it has none.
+    """
+
     steps: list[int]
-    band: np.ndarray  # [3, T]: the mean and the ends of its interval
-    pretraining: float  # mean steps; 0 with none
+    band: np.ndarray
+    pretraining: float
 
 
 def curves(tasks: dict[str, dict[str, Curve]], metric: str, budget: int, ordered: bool = False) -> Figure:
-    """`ordered` colours the labels along a scale."""
+    """Draw learning curves.
+
+    Args:
+        tasks: For each panel's title, its curves by label.
+        metric: The name of the vertical axis.
+        budget: The last step.
+        ordered: Whether to colour the labels along a scale.
+    """
     labels = list(dict.fromkeys(label for drawn in tasks.values() for label in drawn))
     colours = [colormaps["tab10"](i % 10) for i in range(len(labels))]
     if ordered:
@@ -119,6 +147,13 @@ def curves(tasks: dict[str, dict[str, Curve]], metric: str, budget: int, ordered
 
 
 def intervals(estimates: dict[str, Estimate], title: str, axis: str) -> Figure:
+    """Draw a row for each method, with its estimate and interval.
+
+    Args:
+        estimates: The estimates, by label.
+        title: The figure's title.
+        axis: The name of the horizontal axis.
+    """
     labels = list(estimates)
     figure, (axes,) = _panels([title], 0.9 + _row_height(labels) * len(labels), _room_for(labels))
     values, low, high = np.array(list(estimates.values())).T
@@ -131,7 +166,15 @@ def intervals(estimates: dict[str, Estimate], title: str, axis: str) -> Figure:
 
 
 def matrix(labels: list[str], chances: np.ndarray, title: str) -> Figure:
-    side, room = 0.6 + max(0.42, _row_height(labels)) * len(labels), _room_for(labels)
+    """Draw a probability for each pair of methods.
+
+    Args:
+        labels: The M methods.
+        chances: [M, M], NaN where there is none.
+        title: The figure's title.
+    """
+    side = 0.6 + max(0.42, _row_height(labels)) * len(labels)
+    room = _room_for(labels)
     figure = Figure((max(side + room + 0.5, 5), side + 0.7 * room), layout="constrained")
     axes = figure.add_subplot(title=title)
     axes.imshow(chances, cmap="RdBu", vmin=-0.4, vmax=1.4, aspect="auto")
@@ -145,14 +188,26 @@ def matrix(labels: list[str], chances: np.ndarray, title: str) -> Figure:
 
 
 class Arrivals(NamedTuple):
-    """When each seed of a method reached a threshold."""
+    """When each seed of a method reached a threshold.
 
-    times: np.ndarray  # infinite for never
-    ends: np.ndarray  # when each seed's run ended
+    Attributes:
+        times: When each seed did, [seeds]. It is infinite for never.
+        ends: When each seed's run ended, [seeds].
+        pretraining: The part of those times that was pre-training.
+    """
+
+    times: np.ndarray
+    ends: np.ndarray
     pretraining: float
 
 
 def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str) -> Figure:
+    """Draw each method's median time to a threshold as a bar, and each of its seeds as a dot.
+
+    Args:
+        tasks: For each panel's title, its arrivals by label.
+        axis: The name of the horizontal axis.
+    """
     labels = list(dict.fromkeys(label for drawn in tasks.values() for label in drawn))
     figure, panels = _panels(list(tasks), 1 + _row_height(labels) * len(labels), _room_for(labels), 0.3)
     for axes, drawn in zip(panels, tasks.values(), strict=True):
@@ -161,7 +216,8 @@ def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str) -> Figure:
         shown = np.isfinite(medians)
         axes.barh(rows, np.where(shown, medians, 0), 0.7, color=PALE)
         axes.barh(rows, shown * [each.pretraining for each in drawn.values()], 0.7, color=BLUE)
-        times, ends = (np.concatenate([each[i] for each in drawn.values()]) for i in (0, 1))
+        times = np.concatenate([each.times for each in drawn.values()])
+        ends = np.concatenate([each.ends for each in drawn.values()])
         spread = [np.linspace(-0.35, 0.35, len(each.times) + 2)[1:-1] for each in drawn.values()]
         heights = np.concatenate([row + offsets for row, offsets in zip(rows, spread, strict=True)])
         never = np.isinf(times)
@@ -183,7 +239,12 @@ def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str) -> Figure:
 
 
 def bars(panels: dict[str, dict[str, tuple[float, float]]], axis: str) -> Figure:
-    """Shares, each with its standard deviation."""
+    """Draw shares as bars.
+
+    Args:
+        panels: For each panel's title, the mean and the standard deviation of each bar, by its name.
+        axis: The name of the vertical axis.
+    """
     figure, made = _panels(list(panels), 2.4)
     for axes, values in zip(made, panels.values(), strict=True):
         means, deviations = np.array(list(values.values())).reshape(-1, 2).T
@@ -197,17 +258,31 @@ def bars(panels: dict[str, dict[str, tuple[float, float]]], axis: str) -> Figure
 
 
 class Cloud(NamedTuple):
-    """The states of one checkpoint, in the joint embedding."""
+    """The states of one checkpoint, in the joint embedding.
+
+    Attributes:
+        title: Its step, in words.
+        points: [n, 2].
+        returns: The normalised return of each point's episode, [n].
+        mean_return: The normalised mean over its episodes.
+        coverage: The share of the final policy's states that it covers.
+    """
 
     title: str
-    points: np.ndarray  # [n, 2]
-    returns: np.ndarray  # [n], normalised
-    mean_return: float  # of its episodes, normalised
+    points: np.ndarray
+    returns: np.ndarray
+    mean_return: float
     coverage: float
 
 
 def states(methods: dict[str, list[Cloud]], task: str, by_coverage: bool) -> Figure:
-    """A row for each method, whose last cloud is its final policy's."""
+    """Draw a row of checkpoints for each method.
+
+    Args:
+        methods: Each method's clouds, of which the last is its final policy's.
+        task: The figure's title.
+        by_coverage: Whether to lay each cloud over the final one, in place of colouring it by return.
+    """
     columns = max(map(len, methods.values()))
     figure = Figure((2.3 * columns + 1, 2.3 * len(methods) + 0.7), layout="constrained")
     figure.suptitle(task, size=10)

@@ -2,18 +2,21 @@
 
 import base64
 import re
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 from ptmc_agents import store
 from ptmc_agents.reports.figures import Picture
-from ptmc_agents.reports.groups import Suite, unused
-from ptmc_agents.reports.sections import Section
+from ptmc_agents.reports.groups import Suite
+from ptmc_agents.reports.names import slug, unused
 from ptmc_agents.reports.tables import Table
 
-PAGE, FILES = "report.html", "report_files"
-LONG_TABLE = 30  # rows past which a table begins folded
-_OURS = re.compile(r"[A-Za-z0-9-]+__[A-Za-z0-9-]+\.(png|pdf|csv|md|tex)")
+PAGE = "report.html"
+FILES = "report_files"
+_LONG_TABLE = 30  # rows past which a table begins folded
+# A caption names the files of its figure or table, as in "report_files/a__b.png, .pdf".
+_CAPTION = re.compile(rf"<figcaption>{FILES}/([\w-]+)\.([a-z, .]+)</figcaption>")
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -37,19 +40,38 @@ th, td { padding: .2rem .6rem; text-align: left; border-bottom: 1px solid #ddd }
 <h1>ptmc report</h1>"""
 
 
-def slug(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "-", name)[-80:].strip("-") or "x"
+@dataclass
+class Section:
+    """A part of the page.
+
+    Attributes:
+        title: Its heading.
+        text: What it shows, in plain text.
+        items: Its figures and tables.
+    """
+
+    title: str
+    text: str
+    items: list[Picture | Table]
 
 
 def render(suites: list[tuple[Suite, list[Section]]], summary: str, notes: list[str]) -> dict[str, bytes]:
-    """The page and each figure and table, by file name."""
+    """Return the page and each figure and table, by file name.
+
+    Args:
+        suites: Each suite, with its sections.
+        summary: The page's first line.
+        notes: What is listed below that line.
+    """
     files: dict[str, bytes] = {}
-    lines, stems = [_HEAD, f"<p>{escape(summary)}</p>"], list[str]()
+    lines = [_HEAD, f"<p>{escape(summary)}</p>"]
     if notes:
         lines += ['<ul class="notes">', *(f"<li>{escape(note)}</li>" for note in notes), "</ul>"]
+    stems: list[str] = []
     for suite, _ in suites:
         stems.append(unused(slug(suite.title), stems))
-        lines += [f'<a href="#{stems[-1]}">{escape(suite.title)}</a><br>'] * (len(suites) > 1)
+        if len(suites) > 1:
+            lines.append(f'<a href="#{stems[-1]}">{escape(suite.title)}</a><br>')
     for stem, (suite, sections) in zip(stems, suites, strict=True):
         lines.append(f'<h2 id="{stem}">{escape(suite.title)}</h2>')
         if suite.simulated:
@@ -57,39 +79,57 @@ def render(suites: list[tuple[Suite, list[Section]]], summary: str, notes: list[
         for section in sections:
             lines += [f"<h3>{escape(section.title)}</h3>", f"<p>{escape(section.text)}</p>"]
             for item in section.items:
-                markup, contents = (
-                    _picture(item, section.title) if isinstance(item, Picture) else _table(item)
-                )
+                markup, contents = _picture(item, section) if isinstance(item, Picture) else _table(item)
                 name = f"{stem}__{item.name}"
                 files |= {f"{name}.{kind}": content for kind, content in contents.items()}
                 caption = f"{FILES}/{name}.{', .'.join(contents)}"
                 lines.append(f"<figure>{markup}<figcaption>{caption}</figcaption></figure>")
-    return files | {PAGE: "\n".join([*lines, "</html>\n"]).encode(errors="replace")}
+    lines.append("</html>\n")
+    return files | {PAGE: "\n".join(lines).encode(errors="replace")}
 
 
-def _picture(picture: Picture, title: str) -> tuple[str, dict[str, bytes]]:
+def require_writable(out: Path) -> None:
+    """Refuse a folder in which a report could not be written. It creates the folder.
+
+    Args:
+        out: The folder.
+    """
+    store.require_writable(out / PAGE)
+    store.require_writable(out / FILES / "curves.json")
+
+
+def write(out: Path, files: dict[str, bytes]) -> Path:
+    """Write a report, each file atomically, and return the page's path.
+
+    The files that the earlier page names are removed, so that none is taken for this report's.
+
+    Args:
+        out: A folder that `require_writable` has accepted.
+        files: The page and the other files, by name.
+    """
+    page = out / PAGE
+    earlier = page.read_bytes().decode(errors="replace") if page.exists() else ""
+    for name, content in files.items():
+        if name != PAGE:
+            store.write_atomically(out / FILES / name, content)
+    for stem, kinds in _CAPTION.findall(earlier):
+        for kind in kinds.split(", ."):
+            path = out / FILES / f"{stem}.{kind}"
+            if path.name not in files and path.is_file():
+                path.unlink()
+    store.write_atomically(page, files[PAGE])
+    return page
+
+
+def _picture(picture: Picture, section: Section) -> tuple[str, dict[str, bytes]]:
     contents = picture.render()
     source = f"data:image/png;base64,{base64.b64encode(contents['png']).decode()}"
-    return f'<img alt="{escape(title)}" src="{source}">', contents
+    return f'<img alt="{escape(section.title)}" src="{source}">', contents
 
 
 def _table(table: Table) -> tuple[str, dict[str, bytes]]:
     markup = table.html()
-    if len(table.rows) > LONG_TABLE:
+    if len(table.rows) > _LONG_TABLE:
         markup = f"<details><summary>Table of {len(table.rows)} rows</summary>{markup}</details>"
-    return markup, {
-        "csv": table.csv().encode(),
-        "md": table.markdown().encode(),
-        "tex": table.latex().encode(),
-    }
-
-
-def write(out: Path, files: dict[str, bytes]) -> Path:
-    """An earlier report's figures and tables are removed, so that none is taken for this one's."""
-    (out / FILES).mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        store.write_atomically(out / name if name == PAGE else out / FILES / name, content)
-    for path in (out / FILES).iterdir():
-        if _OURS.fullmatch(path.name) and path.name not in files:
-            path.unlink()
-    return out / PAGE
+    texts = {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()}
+    return markup, {kind: text.encode(errors="replace") for kind, text in texts.items()}

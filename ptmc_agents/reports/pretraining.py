@@ -1,8 +1,7 @@
 """The tacit models of a suite (Figures 11 and 12, and Table 3)."""
 
-import itertools
 import math
-from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,53 +10,79 @@ import numpy as np
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.figures import MAX_METHODS, Picture
 from ptmc_agents.reports.groups import Suite
-from ptmc_agents.reports.sections import Section
+from ptmc_agents.reports.page import Section
 from ptmc_agents.reports.tables import Cell, Table
 from ptmc_agents.studies.identity import canonical
 
-CASE = "tacit/metric_"
+_CASE = "tacit/metric_"
 
 
-def section(suite: Suite) -> list[Section]:
-    """Models that several methods or tasks share are shown once."""
-    users: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    models: dict[str, list[dict[str, Any]]] = {}
-    for task in suite.tasks:
-        for label, results in task.tacit.items():
-            found = [result.tacit for result in results if result.tacit]
-            users[canonical(found)].append((task.name, label))
-            models[canonical(found)] = found
-    names = (name for found in models.values() for model in found for name in model["metrics"])
-    cases = list(dict.fromkeys(name.removeprefix(CASE) for name in names if name.startswith(CASE)))
-    rows: list[list[Cell]] = []
-    panels = {}
-    for key, found in models.items():
-        task_name, label = (
-            _and_others(list(dict.fromkeys(names))) for names in zip(*users[key], strict=True)
-        )
-        spread = {
-            c: _spread([m["metrics"][CASE + c] for m in found if CASE + c in m["metrics"]]) for c in cases
-        }
-        steps = [
-            value if math.isnan(value) else round(value) for value in _spread([m["steps"] for m in found])
-        ]
-        met = sum(bool(model["learned"]) for model in found)
-        rows.append([task_name, label, len(found), met, *steps, *itertools.chain(*spread.values())])
-        panels[f"{task_name}\n{label}"] = {f"case {c}": s for c, s in spread.items() if not math.isnan(s[0])}
-    header = ["task", "method", "seeds", "met thresholds", "steps", "steps sd"]
-    header += [f"{case}{suffix}" for case in cases for suffix in ("", " sd")]
-    text = "The metric of Eq. 7 for each case as pre-training ended: mean and standard deviation over seeds."
-    if not rows:
+@dataclass
+class _Shared:
+    """One tacit model for each seed, and the tasks and methods that use them."""
+
+    models: list[dict[str, Any]]
+    tasks: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+
+def sections(suite: Suite) -> list[Section]:
+    """Return the section on tacit models, if there are any. Those that are shared are shown once.
+
+    Args:
+        suite: The suite.
+    """
+    shared = _shared_models(suite)
+    if not shared:
         return []
-    picture = Picture(
-        "tacit", partial(figures.bars, dict(list(panels.items())[:MAX_METHODS]), "tacit metric")
-    )
+    names = dict.fromkeys(name for each in shared for model in each.models for name in model["metrics"])
+    cases = [name.removeprefix(_CASE) for name in names if name.startswith(_CASE)]
+    header = ["task", "method", "seeds", "met thresholds", "steps", "steps sd"]
+    for case in cases:
+        header += [case, f"{case} sd"]
+
+    rows: list[list[Cell]] = []
+    panels: dict[str, dict[str, tuple[float, float]]] = {}
+    for each in shared:
+        task = _and_others(each.tasks)
+        label = _and_others(each.labels)
+        met = sum(bool(model["learned"]) for model in each.models)
+        row: list[Cell] = [task, label, len(each.models), met]
+        for value in _mean_and_deviation([model["steps"] for model in each.models]):
+            row.append(value if math.isnan(value) else round(value))
+        bars = {}
+        for case in cases:
+            values = [
+                model["metrics"][_CASE + case] for model in each.models if _CASE + case in model["metrics"]
+            ]
+            row += _mean_and_deviation(values)
+            if values:
+                bars[f"case {case}"] = _mean_and_deviation(values)
+        rows.append(row)
+        if len(panels) < MAX_METHODS:
+            panels[f"{task}\n{label}"] = bars
+    text = "The metric of Eq. 7 for each case as pre-training ended: mean and standard deviation over seeds."
+    picture = Picture("tacit", partial(figures.bars, panels, "tacit metric"))
     return [Section("Tacit pre-training", text, [picture, Table("tacit", header, rows)])]
 
 
+def _shared_models(suite: Suite) -> list[_Shared]:
+    shared: dict[str, _Shared] = {}
+    for task in suite.tasks:
+        for label, results in task.tacit.items():
+            models = [result.tacit for result in results if result.tacit]
+            entry = shared.setdefault(canonical(models), _Shared(models))
+            entry.tasks.append(task.name)
+            entry.labels.append(label)
+    return list(shared.values())
+
+
 def _and_others(names: list[str]) -> str:
-    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    others = len(set(names)) - 1
+    return f"{names[0]} and {others} more" if others else names[0]
 
 
-def _spread(values: list[float]) -> tuple[float, float]:
-    return float(np.mean(values or math.nan)), float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
+def _mean_and_deviation(values: list[float]) -> tuple[float, float]:
+    mean = float(np.mean(values)) if values else math.nan
+    deviation = float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
+    return mean, deviation

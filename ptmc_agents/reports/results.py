@@ -1,28 +1,38 @@
-"""What a report knows of one run, and reading that from folders."""
+"""What a report knows of one run."""
 
 import functools
-import os
-import statistics
+import json
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ptmc_agents import store
-from ptmc_agents.registry import ALGORITHMS
-from ptmc_agents.runs import config as run_config
-from ptmc_agents.runs.folder import RunFolder
-from ptmc_agents.runs.resolving import resolve
-from ptmc_agents.runs.rows import Row, read_rows
-from ptmc_agents.studies import record
-from ptmc_agents.studies.identity import WITHOUT_EFFECT
-from ptmc_envs import InputError
+import numpy as np
 
-METRICS = {"return": "return", "win_rate": "win rate"}
+from ptmc_agents.registry import ALGORITHMS
+from ptmc_agents.runs.resolving import resolve
+from ptmc_agents.studies.identity import effective
+from ptmc_envs import schema
+
+METRICS = {"return": "return", "win_rate": "win rate"}  # and what a report calls them
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What the seeds of one method on one task have in common. It names no path."""
+    """What the seeds of one method on one task have in common. It names no path.
+
+    Attributes:
+        label: What the report calls the method.
+        algo: Its algorithm.
+        env: Its task's id, its scenario file's name, or its outside environment.
+        env_args: The environment's keywords.
+        budget: The steps of each run.
+        settings: Every setting that is part of a run's identity.
+        given: "init" or "tacit", if the run started from a file that no study made.
+        version: The version of ptmc.
+        edition: The edition of its defaults, which gives the value of a setting that is added later.
+        fingerprint: The task's digest of its rules and unit data. An empty one stands for today's.
+    """
 
     label: str
     algo: str
@@ -30,87 +40,96 @@ class Setup:
     env_args: dict
     budget: int
     settings: dict
-    given: list  # "init" or "tacit", if the run started from a file that no study made
-    version: str  # of ptmc
+    given: list
+    version: str
+    edition: int = 1
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
 class Result:
+    """One run.
+
+    Attributes:
+        setup: What it has in common with its method's other seeds.
+        seed: Its seed.
+        curve: `steps`, `wall_s` and each metric, at every evaluation. It is empty if only a tacit model was
+            trained.
+        tacit: Its tacit model's `steps`, `learned` and `metrics`, if it has one.
+        gate_rate: The mean share of steps on which PTMC's gate was open, if it has one.
+        folder: Its folder, unless it comes from a curves file.
+    """
+
     setup: Setup
     seed: int
-    # `steps`, `wall_s` and each metric at every evaluation; none if only the tacit model was trained.
     curve: dict[str, list]
-    tacit: dict[str, Any] | None = None  # its model's `steps`, `learned` and `metrics`
+    tacit: dict[str, Any] | None = None
     gate_rate: float | None = None
     folder: Path | None = field(default=None, compare=False)
 
 
-def with_defaults(algo: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """With those that were added since the run. A user's algorithm is not imported to find its own."""
-    defaults = _defaults(algo, settings.get("ptmc") is True) if algo in ALGORITHMS else {}
-    return {name: value for name, value in (defaults | settings).items() if name not in WITHOUT_EFFECT}
+Methods = dict[str, list[Result]]  # each label's seeds
 
 
-@functools.cache
-def _defaults(algo: str, ptmc: bool) -> dict[str, Any]:
-    return resolve(algo, {"ptmc": True} if ptmc else {}, edition=1)
+def finals(results: list[Result], metric: str) -> np.ndarray:
+    """Return each run's value at its last evaluation, [seeds].
+
+    Args:
+        results: The runs.
+        metric: A key of their curves.
+    """
+    return np.array([result.curve[metric][-1] for result in results])
 
 
-def read_folders(root: Path, notes: list[str]) -> list[Result]:
-    """Every run in or below `root`, in the order of their study's arms. `notes` gets those left out."""
-    found: list[tuple[float, Result]] = []
-    for parent, children, files in os.walk(root):
-        children.sort()
-        path, names = Path(parent), set(files)
-        if {"config.json", "metrics.jsonl"} <= names or {record.RECIPE, record.NAME} <= names:
-            children.clear()
-            try:
-                found.append(_read(RunFolder(path), names))
-            except InputError as error:
-                notes.append(f"Left out: {error}")
-            except (LookupError, TypeError, AttributeError) as error:
-                notes.append(f"Left out: {path}: damaged, or not a run of ptmc's ({error!r})")
-    return [result for _, result in sorted(found, key=lambda pair: (pair[0], pair[1].seed))]
+def scores_at_common_steps(results: list[Result], metric: str) -> tuple[list[int], np.ndarray]:
+    """Return the T steps at which every run was evaluated, and the scores there, [seeds, T].
+
+    A run that shares a tacit model has no evaluation inside that model's steps.
+
+    Args:
+        results: The runs, which have one budget.
+        metric: A key of their curves.
+    """
+    by_step = [dict(zip(result.curve["steps"], result.curve[metric], strict=True)) for result in results]
+    steps = sorted(set.intersection(*map(set, by_step)))
+    return steps, np.array([[scores[step] for step in steps] for scores in by_step])
 
 
-def _read(folder: RunFolder, names: set[str]) -> tuple[float, Result]:
-    is_run = folder.config.name in names
-    config = record.read_versioned(
-        folder.config if is_run else folder.path / record.RECIPE, run_config.FORMAT
-    )
-    rows = read_rows(folder.metrics) if is_run else []
-    evaluations = [row for row in rows if "eval/return" in row]
-    if is_run and (not evaluations or evaluations[-1]["steps"] != config["steps"]):
-        reached = rows[-1]["steps"] if rows else 0
-        raise InputError(f"{folder.path}: unfinished or failed, at {reached:,} of {config['steps']:,} steps")
-    study = record.Record.load(folder.path) if record.NAME in names else None
-    given = [name for name in ("init", "tacit") if config.get(name) and not study]
-    settings, env = with_defaults(config["algo"], config["settings"]), config["env"]
-    setup = Setup(
-        label=study.label if study else config["algo"] + " with PTMC" * bool(settings.get("ptmc")),
-        algo=config["algo"],
-        env=Path(env).name if env.lower().endswith(".toml") else env,
-        env_args=config["env_args"],
-        budget=config["steps"],
-        settings=settings,
-        given=given,
-        version=config.get("versions", {}).get("ptmc", ""),
-    )
-    tacit = None
-    if folder.tacit_model.name in names:
-        model = store.load(folder.tacit_model, "tacit model")
-        tacit = {name: model[name] for name in ("steps", "learned", "metrics")}
-    rates = [row["tacit/gate_rate"] for row in rows if "tacit/gate_rate" in row]
-    curve = _curve(evaluations, study.tacit_wall_s if study else 0.0) if is_run else {}
-    result = Result(
-        setup, config["seed"], curve, tacit, statistics.fmean(rates) if rates else None, folder.path
-    )
-    return study.order if study else float("inf"), result
+def pretraining_steps(results: list[Result]) -> float:
+    """Return the mean steps of the runs' tacit models, or 0 if they have none.
+
+    Args:
+        results: The runs.
+    """
+    return float(np.mean([result.tacit["steps"] for result in results if result.tacit] or 0))
 
 
-def _curve(evaluations: list[Row], tacit_wall_s: float) -> dict[str, list]:
-    return {
-        "steps": [row["steps"] for row in evaluations],
-        "wall_s": [round(row["wall_s"] + tacit_wall_s, 3) for row in evaluations],
-        **{metric: [float(row[f"eval/{metric}"]) for row in evaluations] for metric in METRICS},
-    }
+def checked_number(name: str, value: Any, kind: type = float) -> Any:
+    """Return a stored number, or raise an `InputError` if it is not a finite one.
+
+    Args:
+        name: What the file calls it.
+        value: What the file holds.
+        kind: int or float.
+    """
+    return schema.check(name, value, kind, low=-math.inf)
+
+
+def with_defaults(algo: str, settings: dict[str, Any], edition: int) -> dict[str, Any]:
+    """Return the effective settings of a stored run, with those that were added since it was made.
+
+    Args:
+        algo: Its algorithm. A user's own is not imported: it gains the settings of its training loop.
+        settings: The settings that it states.
+        edition: The edition of its defaults.
+    """
+    if algo in ALGORITHMS:
+        return effective(_resolved(algo, json.dumps(settings), edition) | settings)
+    loop = "iql" if "replay_steps" in settings else "ippo"
+    switch = {"ptmc": True} if "gate" in settings else {}
+    return effective(_resolved(loop, json.dumps(switch), edition) | settings)
+
+
+@functools.lru_cache(1024)
+def _resolved(algo: str, settings: str, edition: int) -> dict[str, Any]:
+    return resolve(algo, json.loads(settings), edition=edition)

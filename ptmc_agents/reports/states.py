@@ -2,20 +2,19 @@
 
 import contextlib
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 
-from ptmc_agents import store
 from ptmc_agents.evaluation import play
-from ptmc_agents.policy import from_tree
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.figures import Picture
-from ptmc_agents.reports.groups import Methods, short
-from ptmc_agents.reports.results import Result
-from ptmc_agents.reports.sections import Section
+from ptmc_agents.reports.names import short
+from ptmc_agents.reports.page import Section
+from ptmc_agents.reports.results import Methods, Result
 from ptmc_agents.reports.tables import Cell, Table
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.process import torch_options
@@ -31,16 +30,34 @@ RADIUS_PERCENTILE = 90
 
 
 class Visit(NamedTuple):
-    states: np.ndarray  # [n, state_dim], shuffled
-    returns: np.ndarray  # [n]: that of each state's episode
-    mean_return: float  # over episodes
+    """Where one actor goes.
+
+    Attributes:
+        states: Up to `MAX_STATES` of its global states, shuffled, [n, state_dim].
+        returns: The return of each state's episode, [n].
+        mean_return: The mean over its episodes.
+    """
+
+    states: np.ndarray
+    returns: np.ndarray
+    mean_return: float
+
+
+class _Checkpoint(NamedTuple):
+    label: str
+    steps: int
+    visit: Visit
+    coverage: float
 
 
 def coverage(checkpoints: list[np.ndarray], held_out: np.ndarray) -> list[float]:
-    """For each, the share of `held_out` that has one of its states within a radius.
+    """Return for each checkpoint the share of some held-out states that have one of its states nearby.
 
-    The last checkpoint is the final policy, and `held_out` its states on other episodes. The radius is the
-    least at which the final policy covers 90% of them.
+    Nearby is within the least radius at which the final policy covers 90% of them.
+
+    Args:
+        checkpoints: The states of each checkpoint, [n, state_dim]. The last is the final policy.
+        held_out: The final policy's states on other episodes, [m, state_dim].
     """
     count = min(MAX_STATES, *map(len, checkpoints))  # or longer episodes would cover more
     groups = [states[:count] for states in checkpoints]
@@ -50,18 +67,20 @@ def coverage(checkpoints: list[np.ndarray], held_out: np.ndarray) -> list[float]
     return [float((gap <= radius).mean()) for gap in gaps]
 
 
-def _ranges(states: np.ndarray) -> np.ndarray:
-    spans = np.ptp(states, axis=0).astype(float)
-    return np.where(spans > 0, spans, 1)
-
-
 def visit(folder: RunFolder, steps: int, first_seed: int) -> Visit:
-    config, policy = (
-        folder.read_config(),
-        from_tree(store.load(folder.actors / f"{steps:013d}.safetensors", "actor")),
-    )
+    """Play `EPISODES` episodes with a kept actor.
+
+    Args:
+        folder: The run's folder.
+        steps: The step at which the actor was kept.
+        first_seed: Episode i starts from first_seed + i.
+    """
+    config = folder.read_config()
+    policy = folder.load_actor(steps)
     batch = ENGINE_ENVS if config.task.engine else EPISODES
-    states, episodes, returns = [], [], np.zeros(EPISODES)
+    states = []
+    episodes = []  # of each state
+    returns = np.zeros(EPISODES)
     with torch_options(1, False), contextlib.closing(config.make_envs(batch)) as envs:
         for start in range(0, EPISODES, batch):
             policy.reset(first_seed + start)
@@ -69,54 +88,39 @@ def visit(folder: RunFolder, steps: int, first_seed: int) -> Visit:
                 states.append(info["state"][running])
                 episodes.append(start + np.flatnonzero(running))
                 returns[episodes[-1]] += info.get("task_reward", reward)[running]
-    order = np.random.default_rng(0).permutation(sum(map(len, states)))[:MAX_STATES]
-    return Visit(
-        np.concatenate(states)[order], returns[np.concatenate(episodes)[order]], float(returns.mean())
-    )
+    all_states = np.concatenate(states)
+    chosen = np.random.default_rng(0).permutation(len(all_states))[:MAX_STATES]
+    return Visit(all_states[chosen], returns[np.concatenate(episodes)[chosen]], float(returns.mean()))
 
 
-def _replay(result: Result) -> tuple[dict[int, Visit], list[float]]:
-    assert result.folder is not None
-    folder, kept = RunFolder(result.folder), np.array(result.curve["steps"])
-    chosen = sorted({int(kept[abs(kept - share * result.setup.budget).argmin()]) for share in SHARES})
-    visits = {steps: visit(folder, steps, 0) for steps in chosen}
-    held_out = visit(folder, chosen[-1], EPISODES).states
-    return visits, coverage([each.states for each in visits.values()], held_out)
+def sections(task: str, name: str, methods: Methods, notes: list[str]) -> list[Section]:
+    """Return the section on one task's states, for the lowest seed that the most methods have.
 
-
-def section(task: str, name: str, methods: Methods, notes: list[str]) -> list[Section]:
-    """Of one seed: the lowest that the most methods have. `name` begins the names of its files."""
-    runs = {label: {r.seed: r for r in results if r.folder} for label, results in methods.items()}
-    seeds = sorted(seed for own in runs.values() for seed in own)
+    Args:
+        task: What the report calls the task.
+        name: What the names of the section's files begin with.
+        methods: The methods to show.
+        notes: Gains a line for each that cannot be shown.
+    """
+    seeds = sorted(result.seed for results in methods.values() for result in results if result.folder)
     seed = max(seeds, key=seeds.count, default=None)
-    replays: dict[str, tuple[dict[int, Visit], list[float]]] = {}
-    for label, own in runs.items():
-        try:
-            if seed not in own:
-                raise InputError("it has no run folder with the others' seed")
-            if len(replays) == MAX_METHODS:
-                raise InputError(f"the figure holds {MAX_METHODS} methods")
-            replays[label] = _replay(own[seed])
-        except InputError as error:
-            notes.append(f"{task}: no states for {label}: {error}.")
-    if not replays:
+    checkpoints = _checkpoints(task, methods, seed, notes)
+    if not checkpoints:
         return []
-    visits = [each for found, _ in replays.values() for each in found.values()]
-    count = min(MAX_EMBEDDED // len(visits), *(len(each.states) for each in visits))
-    states = np.concatenate([each.states[:count] for each in visits])
-    tsne = TSNE(perplexity=min(30, len(states) / 4), init="random", random_state=0)
-    points = iter(tsne.fit_transform(states / _ranges(states)).reshape(len(visits), count, 2))
+    visits = [checkpoint.visit for checkpoint in checkpoints]
+    points = _embedded(visits)
+    count = points.shape[1]
     returns = np.concatenate([[*each.returns, each.mean_return] for each in visits])
-    low, span = returns.min(), np.ptp(returns) or 1
+    low = returns.min()
+    span = np.ptp(returns) or 1
+
     clouds: dict[str, list[figures.Cloud]] = {}
     rows: list[list[Cell]] = []
-    for label, (found, covered) in replays.items():
-        for (steps, each), share in zip(found.items(), covered, strict=True):
-            colours, mean = (each.returns[:count] - low) / span, (each.mean_return - low) / span
-            clouds.setdefault(label, []).append(
-                figures.Cloud(short(steps), next(points), colours, mean, share)
-            )
-            rows.append([task, label, str(seed), steps, each.mean_return, share])
+    for (label, steps, visited, covered), own_points in zip(checkpoints, points, strict=True):
+        colours = (visited.returns[:count] - low) / span
+        cloud = figures.Cloud(short(steps), own_points, colours, (visited.mean_return - low) / span, covered)
+        clouds.setdefault(label, []).append(cloud)
+        rows.append([task, label, str(seed), steps, visited.mean_return, covered])
     text = (
         f"Seed {seed}. Each checkpoint plays the same {EPISODES} episodes, and {count} of its states go into "
         f"one t-SNE. Colours run from a return of {low:.3g} to one of {returns.max():.3g}. Coverage is the "
@@ -129,3 +133,41 @@ def section(task: str, name: str, methods: Methods, notes: list[str]) -> list[Se
         Table(f"{name}-coverage", ["task", "method", "seed", "steps", "mean return", "coverage"], rows),
     ]
     return [Section(f"Visited states on {task}", text, items)]
+
+
+def _checkpoints(task: str, methods: Methods, seed: int | None, notes: list[str]) -> list[_Checkpoint]:
+    replays: list[list[_Checkpoint]] = []
+    for label, results in methods.items():
+        result = next((result for result in results if result.seed == seed), None)
+        try:
+            if result is None or result.folder is None:
+                raise InputError("it has no run folder with the others' seed")
+            if len(replays) == MAX_METHODS:
+                raise InputError(f"the figure holds {MAX_METHODS} methods")
+            replays.append(_replay(label, result, result.folder))
+        except InputError as error:
+            notes.append(f"{task}: no states for {label}: {error}.")
+    return [checkpoint for replay in replays for checkpoint in replay]
+
+
+def _replay(label: str, result: Result, path: Path) -> list[_Checkpoint]:
+    folder = RunFolder(path)
+    kept = np.array(result.curve["steps"])
+    chosen = sorted({int(kept[abs(kept - share * result.setup.budget).argmin()]) for share in SHARES})
+    visits = [visit(folder, steps, 0) for steps in chosen]
+    held_out = visit(folder, chosen[-1], EPISODES).states
+    covered = coverage([each.states for each in visits], held_out)
+    return [_Checkpoint(label, *columns) for columns in zip(chosen, visits, covered, strict=True)]
+
+
+def _embedded(visits: list[Visit]) -> np.ndarray:
+    """Return equally many states of each visit in one t-SNE, [visits, count, 2]."""
+    count = min(MAX_EMBEDDED // len(visits), *(len(each.states) for each in visits))
+    states = np.concatenate([each.states[:count] for each in visits])
+    tsne = TSNE(perplexity=min(30, len(states) / 4), init="random", random_state=0)
+    return tsne.fit_transform(states / _ranges(states)).reshape(len(visits), count, 2)
+
+
+def _ranges(states: np.ndarray) -> np.ndarray:
+    spans = np.ptp(states, axis=0).astype(float)
+    return np.where(spans > 0, spans, 1)

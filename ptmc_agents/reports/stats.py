@@ -13,8 +13,16 @@ THRESHOLD_SHARE = 0.8
 
 
 class Estimate(NamedTuple):
+    """A statistic with its interval.
+
+    Attributes:
+        value: The statistic.
+        low: The interval's lower end. It is NaN with a single seed.
+        high: Its upper end.
+    """
+
     value: float
-    low: float = math.nan  # there is no interval from a single seed
+    low: float = math.nan
     high: float = math.nan
 
 
@@ -30,12 +38,22 @@ def _estimate(value: float, resampled: np.ndarray, samples: Sequence[np.ndarray]
 
 
 def mean(scores: np.ndarray) -> Estimate:
+    """Return the mean over seeds.
+
+    Args:
+        scores: [seeds].
+    """
     return Estimate(*mean_curve(scores[:, None])[:, 0].tolist())
 
 
 def mean_curve(scores: np.ndarray) -> np.ndarray:
-    """The mean and the ends of its interval, [3, T], from [seeds, T]."""
-    ends = np.percentile(_draws(len(scores), np.random.default_rng(0)) @ scores, [2.5, 97.5], axis=0)
+    """Return the mean over seeds and the ends of its interval, [3, T].
+
+    Args:
+        scores: [seeds, T].
+    """
+    resampled = _draws(len(scores), np.random.default_rng(0)) @ scores  # [RESAMPLES, T]
+    ends = np.percentile(resampled, [2.5, 97.5], axis=0)
     return np.vstack([scores.mean(0), ends if len(scores) > 1 else ends * math.nan])
 
 
@@ -45,32 +63,53 @@ def _middle_half(scores: np.ndarray) -> np.ndarray:
 
 
 def interquartile_mean(tasks: Sequence[np.ndarray]) -> Estimate:
-    """Of all runs on all tasks. Seeds are resampled within each task."""
+    """Return the mean of the middle half of all runs on all tasks. Seeds are resampled within each task.
+
+    Args:
+        tasks: The scores on each task, [seeds].
+    """
     rng = np.random.default_rng(0)
     resampled = np.hstack([rng.choice(scores, (RESAMPLES, len(scores))) for scores in tasks])
     return _estimate(float(_middle_half(np.concatenate(tasks))), _middle_half(resampled), tasks)
 
 
 def improvement(tasks: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimate:
-    """The chance that a run of the first method beats one of the second, on a task drawn at random.
+    """Return the chance that a run of one method beats one of another, on a task drawn at random.
 
     A tie counts half.
+
+    Args:
+        tasks: On each task, the scores of the first method and those of the second, [seeds] each.
     """
-    rng, chances, resampled = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    chances = []
+    resampled = []
     for ours, theirs in tasks:
         wins = (np.sign(ours[:, None] - theirs) + 1) / 2
         chances.append(wins.mean())
         resampled.append((_draws(len(ours), rng) @ wins * _draws(len(theirs), rng)).sum(-1))
-    return _estimate(float(np.mean(chances)), np.mean(resampled, 0), [s for pair in tasks for s in pair])
+    samples = [scores for pair in tasks for scores in pair]
+    return _estimate(float(np.mean(chances)), np.mean(resampled, 0), samples)
 
 
 def default_threshold(best_final: float, lowest: float) -> float:
-    """80% of the best final score; where scores can be negative, 80% of the way up to it."""
+    """Return 80% of the best final score, or where scores can be negative, 80% of the way up to it.
+
+    Args:
+        best_final: The best method's mean final score.
+        lowest: The lowest score of any evaluation.
+    """
     floor = min(lowest, 0)
     return floor + THRESHOLD_SHARE * (best_final - floor)
 
 
 def first_reaching(scores: Sequence[float], when: Sequence[float], threshold: float) -> float:
-    """Infinite for a run that never does."""
+    """Return when a run first reaches a threshold, which is infinite if it never does.
+
+    Args:
+        scores: Its score at each evaluation.
+        when: The step or the time of each evaluation.
+        threshold: The score to reach.
+    """
     reached = (at for score, at in zip(scores, when, strict=True) if score >= threshold - 1e-9)
     return next(reached, math.inf)

@@ -12,7 +12,7 @@ from ptmc_agents.reports.stats import Estimate
 
 Cell = str | int | float | Estimate  # NaN is a number that does not apply, and infinity is "never"
 
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -27,6 +27,11 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
 
 
 def text_of(cell: Cell) -> str:
+    """Return a cell as a reader sees it.
+
+    Args:
+        cell: The cell.
+    """
     if isinstance(cell, str):
         return " ".join(cell.split())
     if isinstance(cell, Estimate):
@@ -39,18 +44,28 @@ def text_of(cell: Cell) -> str:
 
 @dataclass
 class Table:
-    name: str  # of its files
+    """A table.
+
+    Attributes:
+        name: The name of its files.
+        header: The name of each column.
+        rows: At least one row. The cells of a column are all of one kind.
+    """
+
+    name: str
     header: list[str]
     rows: list[list[Cell]]
 
     def _texts(self, escape: Callable[[str], str]) -> list[list[str]]:
-        return [list(map(escape, self.header)), *([escape(text_of(c)) for c in row] for row in self.rows)]
+        """Return the header and then the rows, as escaped text."""
+        body = [[escape(text_of(cell)) for cell in row] for row in self.rows]
+        return [list(map(escape, self.header)), *body]
 
     def _numeric(self) -> list[bool]:
         return [not isinstance(cell, str) for cell in self.rows[0]]
 
     def csv(self) -> str:
-        """Numbers in full, and an interval as two more columns."""
+        """Return it as CSV, with numbers in full and an interval as two more columns."""
         header: list[Cell] = []
         for name, cell in zip(self.header, self.rows[0], strict=True):
             header += [name, f"{name} low", f"{name} high"] if isinstance(cell, Estimate) else [name]
@@ -61,12 +76,13 @@ class Table:
         return buffer.getvalue()
 
     def markdown(self) -> str:
+        """Return it as Markdown."""
         header, *rows = self._texts(lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text))
         rule = ["--:" if numeric else "---" for numeric in self._numeric()]
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
     def latex(self) -> str:
-        """A plain tabular, which needs no package."""
+        """Return it as a plain LaTeX tabular, which needs no package."""
         header, *rows = (" & ".join(row) + r" \\" for row in self._texts(_latex))
         columns = "".join("r" if numeric else "l" for numeric in self._numeric())
         rule = r"\hline"
@@ -75,9 +91,11 @@ class Table:
         )
 
     def html(self) -> str:
-        styles, lines = [' class="number"' * numeric for numeric in self._numeric()], []
-        for i, row in enumerate(self._texts(html.escape)):
-            tag = "td" if i else "th"
+        """Return it as an HTML table."""
+        styles = [' class="number"' if numeric else "" for numeric in self._numeric()]
+        lines = []
+        for index, row in enumerate(self._texts(html.escape)):
+            tag = "td" if index else "th"
             cells = (f"<{tag}{style}>{text}</{tag}>" for style, text in zip(styles, row, strict=True))
             lines.append(f"<tr>{''.join(cells)}</tr>")
         return "<table>\n" + "\n".join(lines) + "\n</table>"

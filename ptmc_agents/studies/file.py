@@ -11,38 +11,71 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ptmc_agents.runs.resolving import preset_names
+from ptmc_agents.settings import EDITION
 from ptmc_envs import InputError, schema
-from ptmc_envs.schema import read_table
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `edition`, and its `preset` is one name
 MAX_RUNS = 10_000
 MAX_LABEL = 100
 
-REQUIRED = ("envs", "seeds", "steps")
+_REQUIRED = ("envs", "seeds", "steps")
 # The top of the file gives these to every arm, and an arm may have its own.
-SHARED = (*REQUIRED, "preset", "prior", "pretrain_only", "settings", "env_args", "grid")
-ENV_ARG = "env_args."  # before its name, among the settings
+_SHARED = (*_REQUIRED, "preset", "prior", "pretrain_only", "settings", "env_args", "grid")
+_TOP_ONLY = ("format", "edition", "algos", "arms")
+_ARM_ONLY = ("label", "algo")
+_ENV_ARG = "env_args."  # before its name, among the settings
 
 
 @dataclass(frozen=True)
 class Arm:
-    """An arm of the file at one point of its grid."""
+    """An arm of the file at one point of its grid.
 
-    place: str  # where the file defines it
+    Attributes:
+        place: Where the file defines it, such as "arms[2]".
+        label: What reports call it.
+        algo: Its algorithm.
+        envs: Its tasks.
+        seeds: Its seeds.
+        steps: The budget of each of its runs.
+        presets: The presets, of which the later wins.
+        pretrain_only: Whether it trains only the tacit models.
+        settings: The settings that the file gives.
+        env_args: The environment's keywords.
+    """
+
+    place: str
     label: str
     algo: str
     envs: list[str]
     seeds: list[int]
     steps: int
-    preset: str | None
+    presets: list[str]
     pretrain_only: bool
     settings: dict[str, Any]
     env_args: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Study:
+    """What a study file says.
+
+    Attributes:
+        arms: Its arms, in order.
+        edition: The edition of the defaults that it pins, if it does.
+    """
+
+    arms: list[Arm]
+    edition: int | None
+
+
 @contextlib.contextmanager
 def at(place: object) -> Iterator[None]:
-    """Puts `place` before the message of a mistake."""
+    """Put a place before the message of any `InputError` that is raised inside.
+
+    Args:
+        place: A file, or a part of one.
+    """
     try:
         yield
     except InputError as error:
@@ -50,100 +83,152 @@ def at(place: object) -> Iterator[None]:
 
 
 def shown(value: Any) -> str:
-    """A value as a label shows it."""
+    """Return a value as a label shows it.
+
+    Args:
+        value: A setting or a keyword.
+    """
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def read_arms(path: Path) -> list[Arm]:
-    table = read_table(path)
-    version = schema.check("format", table.pop("format", 1), int, low=1)
+def read_study(path: Path) -> Study:
+    """Read a study file.
+
+    Args:
+        path: The file. Errors leave it to the caller to name it.
+    """
+    table = schema.read_table(path)
+    version = schema.check("format", table.get("format", 1), int, low=1)
     if version > FORMAT:
         raise InputError(f"'format' is {version} and this release reads up to {FORMAT}; upgrade ptmc")
-    top = _shared(table, ("format", "algos", "arms"))
-    algos = _list("algos", table["algos"], str) if "algos" in table else []
-    tables = [(f"algos[{i}]", {"algo": algo}) for i, algo in enumerate(algos)]
-    if "arms" in table:
-        if not isinstance(table["arms"], list):
-            raise InputError("'arms' must be a list of tables; begin each arm with [[arms]]")
-        tables += [(f"arms[{i}]", arm) for i, arm in enumerate(_list("arms", table["arms"], dict))]
-    if not tables:
-        raise InputError("missing key 'algos'; a study needs it, or at least one [[arms]]")
+    edition = schema.check("edition", table["edition"], int, 1, EDITION) if "edition" in table else None
+    top = _shared_keys(table, _TOP_ONLY)
     arms: list[Arm] = []
     room = MAX_RUNS
-    for place, own in tables:
+    for place, own in _arm_tables(table).items():
         with at(place):
             points = _expand(place, own, top, room)
         arms += points
         room -= sum(len(arm.envs) * len(arm.seeds) for arm in points)
-    return arms
+    return Study(arms, edition)
 
 
-def _list(key: str, given: Any, kind: type | None = None) -> list:
-    if not isinstance(given, list) or not given:
-        raise InputError(f"'{key}' must be a list in [ ] with at least one entry, not {given!r}")
-    values = [schema.check(f"{key}[{i}]", v, kind) if kind else v for i, v in enumerate(given)]
+def _arm_tables(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return each arm's own keys, by its place in the file."""
+    tables = {}
+    if "algos" in table:
+        for index, algo in enumerate(_list("algos", table["algos"], str)):
+            tables[f"algos[{index}]"] = {"algo": algo}
+    if "arms" in table:
+        if not isinstance(table["arms"], list):
+            raise InputError("'arms' must be a list of tables; begin each arm with [[arms]]")
+        for index, arm in enumerate(_list("arms", table["arms"], dict)):
+            tables[f"arms[{index}]"] = arm
+    if not tables:
+        raise InputError("missing key 'algos'; a study needs it, or at least one [[arms]]")
+    return tables
+
+
+def _list(key: str, values: Any, kind: type | None = None) -> list:
+    if not isinstance(values, list) or not values:
+        raise InputError(f"'{key}' must be a list in [ ] with at least one entry, not {values!r}")
+    if kind is not None:
+        values = [schema.check(f"{key}[{index}]", value, kind) for index, value in enumerate(values)]
     repeated, count = Counter(map(shown, values)).most_common(1)[0]
     if count > 1:
         raise InputError(f"'{key}' lists {repeated} twice")
     return values
 
 
-def _shared(table: dict[str, Any], others: tuple[str, ...]) -> dict[str, Any]:
-    """The shared keys of one table. `choices` has the values of each setting and environment argument."""
+def _shared_keys(table: dict[str, Any], other_keys: tuple[str, ...]) -> dict[str, Any]:
+    """Return the checked keys that the top and an arm may both have. Settings are under "choices"."""
     for key in table:
-        if key not in (*SHARED, *others):
-            raise schema.unknown("key", key, (*SHARED, *others))
-    found = {key: _list(key, table[key], t) for key, t in (("envs", str), ("seeds", int)) if key in table}
-    kinds = {"steps": int, "preset": str, "pretrain_only": bool}
-    found |= {key: schema.check(key, table[key], kind) for key, kind in kinds.items() if key in table}
-    settings, env_args, grid = (
-        dict(schema.check(key, table.get(key, {}), dict)) for key in ("settings", "env_args", "grid")
-    )
-    for key, section in (("settings", settings), ("env_args", env_args), ("grid", grid)):
-        for name in section.keys() & {"algos", "algo", "label", *REQUIRED}:
-            raise InputError(f"'{key}.{name}' is misplaced; move '{name}' above the [{key}] line")
+        if key not in (*_SHARED, *other_keys):
+            raise schema.unknown("key", key, (*_SHARED, *other_keys))
+    found: dict[str, Any] = {}
+    for key, entry_kind in (("envs", str), ("seeds", int)):
+        if key in table:
+            found[key] = _list(key, table[key], entry_kind)
+    for key, kind in (("steps", int), ("pretrain_only", bool)):
+        if key in table:
+            found[key] = schema.check(key, table[key], kind)
+    if "preset" in table:
+        found["preset"] = preset_names(table["preset"])
+    return found | {"choices": _choices(table)}
+
+
+def _choices(table: dict[str, Any]) -> dict[str, list]:
+    """Return the values that each setting and environment keyword of one table takes."""
+    env_args = _section(table, "env_args")
     if "prior" in table:
         env_args["prior"] = schema.check("prior", table["prior"], str)
+    fixed = _section(table, "settings") | _as_settings(env_args)
+    grid = _section(table, "grid")
     grid |= _as_settings(schema.check("grid.env_args", grid.pop("env_args", {}), dict))
-    choices = {name: [value] for name, value in (settings | _as_settings(env_args)).items()}
+    choices = {name: [value] for name, value in fixed.items()}
     for name, values in grid.items():
         if name in choices:
             raise InputError(f"'{name}' has both one value and a grid; remove one")
         choices[name] = _list(f"grid.{name}", values)
-    return found | {"choices": choices}
+    return choices
+
+
+def _section(table: dict[str, Any], key: str) -> dict[str, Any]:
+    section = dict(schema.check(key, table.get(key, {}), dict))
+    for name in section.keys() & {"algos", "edition", *_ARM_ONLY, *_REQUIRED}:
+        raise InputError(f"'{key}.{name}' is misplaced; move '{name}' above the [{key}] line")
+    return section
 
 
 def _as_settings(env_args: dict[str, Any]) -> dict[str, Any]:
-    return {ENV_ARG + name: value for name, value in env_args.items()}
+    return {_ENV_ARG + name: value for name, value in env_args.items()}
+
+
+def _label(own: dict[str, Any], algo: str) -> str:
+    if "label" not in own:
+        return algo
+    label = " ".join(schema.check("label", own["label"], str).split())
+    has_control_character = "Cc" in map(unicodedata.category, label)
+    if not 0 < len(label) <= MAX_LABEL or has_control_character:
+        raise InputError(f"'label' must be 1 to {MAX_LABEL} printable characters, not {label!r}")
+    return label
 
 
 def _expand(place: str, own: dict[str, Any], top: dict[str, Any], room: int) -> list[Arm]:
-    shared = _shared(own, ("label", "algo"))
-    choices, keys = top["choices"] | shared["choices"], top | own | shared
-    for key in ("algo", *REQUIRED):
+    """Return an arm at each point of its grid. `room` is how many more runs the study may have."""
+    shared = _shared_keys(own, _ARM_ONLY)
+    choices = top["choices"] | shared["choices"]
+    keys = top | own | shared
+    for key in ("algo", *_REQUIRED):
         if key not in keys:
             raise InputError(f"missing key '{key}'")
     algo = schema.check("algo", keys["algo"], str)
-    label = " ".join(schema.check("label", own.get("label", algo), str).split())
-    if "label" in own and (not 0 < len(label) <= MAX_LABEL or "Cc" in map(unicodedata.category, label)):
-        raise InputError(f"'label' must be 1 to {MAX_LABEL} printable characters, not {label!r}")
-    if math.prod(map(len, (keys["envs"], keys["seeds"], *choices.values()))) > room:
+    label = _label(own, algo)
+    if len(keys["envs"]) * len(keys["seeds"]) * math.prod(map(len, choices.values())) > room:
         raise InputError(f"the study is over the limit of {MAX_RUNS:,} runs; split it")
+
     arms = []
     for values in itertools.product(*choices.values()):
-        point = dict(zip(choices, values, strict=True))
-        varied = [f"{k.removeprefix(ENV_ARG)}={shown(v)}" for k, v in point.items() if len(choices[k]) > 1]
+        words = [label]
+        settings: dict[str, Any] = {}
+        env_args: dict[str, Any] = {}
+        for key, value in zip(choices, values, strict=True):
+            name = key.removeprefix(_ENV_ARG)
+            destination = settings if name == key else env_args
+            destination[name] = value
+            if len(choices[key]) > 1:
+                words.append(f"{name}={shown(value)}")
         arm = Arm(
             place=place,
-            label=" ".join([label, *varied]),
+            label=" ".join(words),
             algo=algo,
             envs=keys["envs"],
             seeds=keys["seeds"],
             steps=keys["steps"],
-            preset=keys.get("preset"),
+            presets=keys.get("preset", []),
             pretrain_only=keys.get("pretrain_only", False),
-            settings={k: v for k, v in point.items() if not k.startswith(ENV_ARG)},
-            env_args={k.removeprefix(ENV_ARG): v for k, v in point.items() if k.startswith(ENV_ARG)},
+            settings=settings,
+            env_args=env_args,
         )
         arms.append(arm)
     return arms

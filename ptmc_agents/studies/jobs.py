@@ -1,8 +1,8 @@
 """A job, which is one run or one tacit model, and doing it in this process."""
 
+import contextlib
 import dataclasses
 import json
-import shutil
 import traceback
 import warnings
 from collections.abc import Callable
@@ -12,109 +12,205 @@ from typing import NamedTuple, Protocol
 
 import filelock
 
-from ptmc_agents import api
+from ptmc_agents import store
 from ptmc_agents.algorithms.ptmc.pretraining import pretrain_alone, pretraining_cap
 from ptmc_agents.errors import Diverged
-from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig
 from ptmc_agents.runs.folder import LOCK, RunFolder
 from ptmc_agents.runs.launch import begin_run, continue_run
 from ptmc_agents.runs.rows import Row, read_rows
 from ptmc_agents.studies import record
+from ptmc_agents.studies.identity import task_for
+from ptmc_agents.trainers.memory import Need
 from ptmc_envs import InputError
+
+REMEDY = "restore it, or move the folder away to have it done again"
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """One run, or one tacit model.
+
+    Attributes:
+        config: The run's config. For a tacit model, that of the first run that needs it.
+        path: Its folder.
+        is_tacit: Whether it is a tacit model.
+        needs: The tacit model that the run starts from.
+    """
+
     config: RunConfig
     path: Path
     is_tacit: bool = False
-    needs: "Job | None" = None  # the tacit model that the run starts from
+    needs: "Job | None" = None
 
     @property
     def folder(self) -> RunFolder:
+        """The paths of its files."""
         return RunFolder(self.path)
 
     @property
     def budget(self) -> int:
+        """The most steps that it takes."""
         return pretraining_cap(self.config) if self.is_tacit else self.config.steps
 
     @property
     def cpus(self) -> int:
+        """The CPUs that it keeps busy."""
         return self.config.settings["threads"]
 
     @property
-    def done(self) -> bool:
-        return (self.folder.tacit_model if self.is_tacit else self.path / record.NAME).exists()
+    def memory_needs(self) -> list[Need]:
+        """About how much memory a run takes. Pre-training has batches of a fixed, small size."""
+        config = self.config
+        if self.is_tacit:
+            return []
+        # Not `config.memory_needs`, which would make the task anew for each seed, and keep it.
+        task = task_for(config.env, config.env_args)
+        return config.learner_type.memory_needs(task, config.learner_settings, config.steps)
 
-    def last_row(self) -> Row:
-        return read_rows(self.folder.metrics)[-1]
+    @property
+    def done(self) -> bool:
+        """Whether the file that it writes last is there."""
+        last_file = self.folder.tacit_model if self.is_tacit else self.path / record.NAME
+        return last_file.exists()
+
+    def outcome(self) -> str:
+        """Return the result of a complete job in words. A damaged file is refused by name."""
+        if self.is_tacit:
+            return f"{store.load(self.folder.tacit_model, 'tacit model')['steps']:,} steps"
+        return record.final_scores(self.folder, self.budget)
 
 
 class Ended(NamedTuple):
-    error: str = ""  # one line; empty if the job succeeded
+    """The end of a job.
+
+    Attributes:
+        error: Why it failed, in one line. It is empty if the job succeeded.
+        details: The traceback, if there is one.
+    """
+
+    error: str = ""
     details: str = ""
 
 
 Event = int | str | Ended  # the steps so far, a warning, or the end
+Tell = Callable[[Event], None]
 Watcher = Callable[[Job, Event], None]
 
 
 class Pool(Protocol):
     """Where jobs run."""
 
-    def has_room(self, job: Job) -> bool: ...
+    def has_room(self, job: Job) -> bool:
+        """Return whether a job can start now.
 
-    def start(self, job: Job) -> None: ...
+        Args:
+            job: The job.
+        """
+
+    def start(self, job: Job) -> None:
+        """Start a job, for which there is room.
+
+        Args:
+            job: The job.
+        """
 
     def wait(self, tell: Watcher) -> None:
-        """Pass on what has happened to the jobs that were started, waiting a little if nothing has."""
+        """Pass on what has happened to the jobs that were started, waiting a little if nothing has.
 
-    def close(self) -> None: ...
+        Args:
+            tell: Called with each job and event. A job's last event is an `Ended`.
+        """
+
+    def close(self) -> None:
+        """Stop the jobs that are under way, and release everything."""
 
 
-def execute(job: Job, tell: Callable[[Event], None]) -> Ended:
-    """Begin the job or continue it. A failure is returned, and only a signal is raised."""
+def execute(job: Job, tell: Tell) -> Ended:
+    """Begin a job or continue it. A failure is returned, and only a signal is raised.
+
+    Args:
+        job: The job.
+        tell: Called with its steps after each update, and with each warning.
+    """
+    work = _pretrain if job.is_tacit else _train
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: tell(str(message))
-            (_pretrain if job.is_tacit else _train)(job, lambda row: tell(row["steps"]))
+            work(job, tell)
     except Exception as error:
         return failure(error)
     return Ended()
 
 
 def failure(error: BaseException) -> Ended:
+    """Return the end of a job that an exception stopped.
+
+    Args:
+        error: The exception.
+    """
     kind = "" if isinstance(error, InputError | Diverged) else f"{type(error).__name__}: "
-    return Ended(" ".join(f"{kind}{error}".split()), "".join(traceback.format_exception(error)))
+    one_line = " ".join(f"{kind}{error}".split())
+    return Ended(one_line, "".join(traceback.format_exception(error)))
 
 
-def _train(job: Job, on_row: api.OnRow) -> None:
-    config, folder = job.config, job.folder
-    with folder.locked():
-        begun = folder.checkpoint.exists()
-        if not begun:  # there is nothing to go on from, and its tacit model may be on another machine
-            for path in set(job.path.iterdir()) - {job.path / LOCK}:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-    if begun:
-        continue_run(folder, on_row)
-        return
+def _train(job: Job, tell: Tell) -> None:
+    def on_row(row: Row) -> None:
+        tell(row["steps"])
+
+    folder = job.folder
     tacit = str(job.needs.folder.tacit_model.resolve()) if job.needs else ""
-    begin_run(dataclasses.replace(config, tacit=tacit), folder, on_row)
+    if not folder.config.exists():
+        if contents := _contents(job.path, folder.config):
+            raise InputError(f"{folder.config}: no such file, beside {', '.join(contents)}; {REMEDY}")
+        begin_run(dataclasses.replace(job.config, tacit=tacit), folder, on_row)
+        return
+    if not folder.checkpoint.exists():
+        with folder.locked():
+            _prepare_first_step(folder, tacit)
+        tell(f"{folder.checkpoint} was never written, so the run begins from its first step")
+    present = {name: job.config.settings[name] for name in WITHOUT_EFFECT}
+    continue_run(folder, on_row, settings=present)
 
 
-def _pretrain(job: Job, on_row: api.OnRow) -> None:
+def _contents(path: Path, config: Path) -> list[str]:
+    """Return the names in a folder, other than what a run leaves if it is killed before it begins."""
+    leftovers = (LOCK, config.name + store.PARTIAL)
+    return sorted(entry.name for entry in path.glob("*") if entry.name not in leftovers)
+
+
+def _prepare_first_step(folder: RunFolder, tacit: str) -> None:
+    """Ready a run that was killed before its first checkpoint, and refuse one that has lost a later one."""
+    if read_rows(folder.metrics) or folder.actors.exists():
+        raise InputError(f"{folder.checkpoint}: no such file, although the run had begun; {REMEDY}")
+    # The study may have moved since, or be on another computer now.
+    dataclasses.replace(folder.read_config(), tacit=tacit).save(folder.config)
+
+
+def _pretrain(job: Job, tell: Tell) -> None:
     """Of several processes that need one model, the first trains it and the others wait."""
-    config, folder = job.config, job.folder
+    folder = job.folder
     job.path.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(job.path / LOCK):
+    lock = filelock.FileLock(job.path / LOCK)
+    while not lock.is_locked:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=1)
+        tell(0)  # which lets a sweep stop a worker that is waiting
+    try:
         if job.done:
             return
-        config.save(job.path / record.RECIPE)
-        with folder.metrics.open("wb", buffering=0) as log:
+        recipe = job.path / record.RECIPE
+        if recipe.exists():
+            tell(f"{folder.tacit_model} is not there, so its pre-training begins again")
+        job.config.save(recipe)
+        rows: list[Row] = []
 
-            def write_row(row: Row) -> None:
-                log.write(f"{json.dumps(row)}\n".encode())
-                on_row(row)
+        def on_row(row: Row) -> None:
+            rows.append(row)
+            tell(row["steps"])
 
-            model = pretrain_alone(config, job.budget, write_row)
+        model = pretrain_alone(job.config, job.budget, on_row)
+        store.write_atomically(folder.metrics, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
         model.save(folder.tacit_model)
+    finally:
+        lock.release()

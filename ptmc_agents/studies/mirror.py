@@ -8,46 +8,67 @@ from ptmc_agents.runs.folder import LOCK, RunFolder
 
 
 class Changes(NamedTuple):
-    written: dict[str, bytes]  # by relative path
-    kept: list[str]  # every file that the folder now has
+    """What has happened to a folder's files, which are named by their relative paths.
 
+    Attributes:
+        written: The contents of each file that is new or has changed.
+        removed: The files that the job has deleted. No other is ever deleted from a copy.
+    """
 
-def _files(folder: Path) -> dict[str, Path]:
-    paths = [p for p in folder.rglob("*") if p.is_file() and p.name != LOCK and p.suffix != store.PARTIAL]
-    return {path.relative_to(folder).as_posix(): path for path in paths}
+    written: dict[str, bytes]
+    removed: list[str]
 
 
 class Source:
+    """A folder whose changes are followed.
+
+    Args:
+        folder: The folder, which need not exist yet.
+    """
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._sent: dict[str, tuple[int, ...]] = {}
+        self._folder = folder
+        self._stamps: dict[str, tuple[int, ...]] = {}
 
     def has_new_checkpoint(self) -> bool:
-        path = RunFolder(self.folder).checkpoint
-        return path.exists() and self._sent.get(path.name) != _stamp(path)
+        """Return whether a checkpoint has been written since `changes` was last called."""
+        path = RunFolder(self._folder).checkpoint
+        return path.exists() and self._stamps.get(path.name) != _stamp(path)
 
     def changes(self) -> Changes:
-        """Since the last call."""
-        files, before = _files(self.folder), self._sent
-        self._sent = {name: _stamp(path) for name, path in files.items()}
-        changed = [name for name in files if before.get(name) != self._sent[name]]
-        return Changes({name: files[name].read_bytes() for name in changed}, list(files))
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
+        """Return what has changed since the last call."""
+        files = {
+            path.relative_to(self._folder).as_posix(): path
+            for path in self._folder.rglob("*")
+            if path.is_file() and path.name != LOCK and path.suffix != store.PARTIAL
+        }
+        before = self._stamps
+        self._stamps = {name: _stamp(path) for name, path in files.items()}
+        changed = [name for name in files if before.get(name) != self._stamps[name]]
+        removed = [name for name in before if name not in files]
+        return Changes({name: files[name].read_bytes() for name in changed}, removed)
 
 
 def apply(changes: Changes, folder: Path) -> None:
-    """What a checkpoint or a tacit model vouches for is written before it, and deleted only after it."""
+    """Bring a copy up to date.
+
+    What a checkpoint or a tacit model vouches for is written before it, and deleted only after it.
+
+    Args:
+        changes: What `Source.changes` returned.
+        folder: The copy.
+    """
     run = RunFolder(folder)
     order = {run.config.name: -1, run.tacit_model.name: 1, run.checkpoint.name: 2}
     for name in sorted(changes.written, key=lambda name: order.get(name, 0)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         store.write_atomically(folder / name, changes.written[name])
-    for name, path in _files(folder).items():
-        if name not in changes.kept:
-            path.unlink()
-    if run.replay.exists() and not any(run.replay.iterdir()):
+    for name in changes.removed:
+        (folder / name).unlink(missing_ok=True)
+    if run.replay.is_dir() and not any(run.replay.iterdir()):
         run.replay.rmdir()
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size

@@ -2,11 +2,11 @@
 
 import contextlib
 import dataclasses
-import hashlib
-import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -15,104 +15,173 @@ from ptmc_agents import plugins
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.settings import EDITION
 from ptmc_agents.studies import record
-from ptmc_agents.studies.file import Arm, at, read_arms
-from ptmc_agents.studies.identity import canonical, pretrainer, run_key, split_id, tacit_key
+from ptmc_agents.studies.file import Arm, at, read_study
+from ptmc_agents.studies.folders import Folders
+from ptmc_agents.studies.identity import (
+    as_swept,
+    canonical,
+    pretrainer,
+    run_key,
+    split_id,
+    tacit_key,
+    task_for,
+)
 from ptmc_agents.studies.jobs import Job
 from ptmc_envs import InputError
 
+_SCENARIO_ENDINGS = (".toml", ".yaml", ".yml", ".json")
+_Configs = list[tuple[Arm, RunConfig]]  # each arm on each of its tasks
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Element:
-    """A line of `--dry-run`."""
+    """A line of `--dry-run`.
+
+    Attributes:
+        label: What reports call its method.
+        order: The place of that label in the study.
+        job: Its run, or with `pretrain_only` its tacit model.
+    """
 
     label: str
-    order: int  # of its label in the study
+    order: int
     job: Job
 
 
-def plan(study: Path, out: Path) -> list[Element]:
-    """Seed by seed, so that an unfinished study has every arm. A run that two arms share is listed once."""
-    with at(study):
-        arms = read_arms(study)
-        have_prior: set[str] = set()
-        configs = [(arm, _checked(arm, env, study.parent, have_prior)) for arm in arms for env in arm.envs]
-        _require_distinct_labels(configs)
+def plan(path: Path, out: Path) -> list[Element]:
+    """Return a study's runs seed by seed, so that an unfinished study has every arm.
+
+    A run that two arms share is listed once.
+
+    Args:
+        path: The study file.
+        out: The study's folder, which need not exist.
+    """
+    with at(path):
+        study = read_study(path)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is not a folder; choose another --out")
-    runs = _Folders(out / "runs", "config.json", run_key)
-    models = _Folders(out / "tacit", record.RECIPE, tacit_key)
-    order = {label: i for i, label in enumerate(dict.fromkeys(arm.label for arm in arms))}
+    runs = Folders(out / "runs", "config.json", run_key)
+    models = Folders(out / "tacit", record.RECIPE, tacit_key)
+
+    def count_stored(edition: int) -> int:
+        seeded = _seeded(candidates[edition])
+        return sum((models if arm.pretrain_only else runs).holds(config) for arm, config in seeded)
+
+    # A folder keeps its edition. If it has several, the one that most of this study's runs have is meant.
+    stored_editions = sorted(runs.editions | models.editions, reverse=True)
+    editions = [study.edition] if study.edition else stored_editions or [EDITION]
+    with at(path):
+        candidates = {edition: _configs(study.arms, edition, path.parent) for edition in editions}
+    edition = max(editions, key=count_stored) if len(editions) > 1 else editions[0]
+    if edition != EDITION and not study.edition:
+        warnings.warn(
+            f"{out} was made with the defaults of edition {edition}, and its further runs keep them; for "
+            f"today's, choose another --out or put edition = {EDITION} in the study file",
+            stacklevel=2,
+        )
+    if edition == 1 and any(arm.settings.get("pretrain_test_steps", 1) != 1 for arm in study.arms):
+        warnings.warn("in edition 1, a study's 'pretrain_test_steps' is always 1", stacklevel=2)
+    elements = _elements(candidates[edition], runs, models)
+    runs.warn_of_faults()
+    models.warn_of_faults()
+    return elements
+
+
+def _seeded(configs: _Configs) -> Iterator[tuple[Arm, RunConfig]]:
+    for seed in dict.fromkeys(seed for arm, _ in configs for seed in arm.seeds):
+        for arm, config in configs:
+            if seed in arm.seeds:
+                yield arm, dataclasses.replace(config, seed=seed)
+
+
+def _elements(configs: _Configs, runs: Folders, models: Folders) -> list[Element]:
+    labels = dict.fromkeys(arm.label for arm, _ in configs)
+    order = {label: index for index, label in enumerate(labels)}
     tacit_jobs: dict[Path, Job] = {}
     elements: dict[Path, Element] = {}
-    for seed in dict.fromkeys(seed for arm in arms for seed in arm.seeds):
-        for arm, unseeded in configs:
-            if seed not in arm.seeds:
-                continue
-            config, model = dataclasses.replace(unseeded, seed=seed), None
-            if pretrainer(config):
-                path = models.of(config, str(pretrainer(config)))
-                model = tacit_jobs.setdefault(path, Job(config, path, is_tacit=True))
-            if model and arm.pretrain_only:
-                job = model
-            else:
-                named = split_id(config.env)
-                path = runs.of(config, arm.algo, named.name if named else Path(config.env).name)
-                job = Job(config, path, needs=model)
-            elements.setdefault(job.path, Element(arm.label, order[arm.label], job))
+    for arm, config in _seeded(configs):
+        model = None
+        if base := pretrainer(config):
+            path = models.of(config, base)
+            model = tacit_jobs.setdefault(path, Job(config, path, is_tacit=True))
+        if model and arm.pretrain_only:
+            job = model
+        else:
+            named = split_id(config.env)
+            task_name = named.name if named else Path(config.env).name
+            job = Job(config, runs.of(config, arm.algo, task_name), needs=model)
+        elements.setdefault(job.path, Element(arm.label, order[arm.label], job))
     return list(elements.values())
 
 
-def _checked(arm: Arm, env: str, beside: Path, have_prior: set[str]) -> RunConfig:
-    """The arm's config on one task, after every check that needs no training."""
-    with at(arm.place):
-        algorithm(arm.algo)
-    env_args = dict(arm.env_args)
-    scenario = env_args.get("scenario", env if env.lower().endswith(".toml") else None)
-    if isinstance(scenario, str):
-        env_args["scenario"] = str(beside / Path(scenario).expanduser())
-    with at(f"{arm.place} ({arm.label}) with {env!r} of 'envs'"):
-        config = RunConfig.create(arm.algo, env, arm.steps, 0, env_args, arm.settings, arm.preset)
-        settings, learner = config.settings, config.learner_type
-        if pretrainer(config) and (task := canonical([config.env, config.env_args])) not in have_prior:
-            with contextlib.closing(config.make_envs(1)) as envs:
-                ptmc_envs.Tacit(envs)
-            have_prior.add(task)
-        if arm.pretrain_only and not pretrainer(config):
-            raise InputError(f"'pretrain_only' needs a tacit model, and {arm.algo} has none")
-        if settings["callback"]:
-            plugins.load("callback", settings["callback"])
-        if settings["encoder"]:
-            with torch.random.fork_rng(devices=[]):
-                learner.make_actor(Shape.of(config.task), config.group(learner.settings_type))
-        try:
-            torch.device(settings["device"])
-        except RuntimeError:
-            raise InputError(f"'device' must be like cpu or cuda, not {settings['device']!r}") from None
-    return config
+def _configs(arms: list[Arm], edition: int, beside: Path) -> _Configs:
+    """Return each arm's config on each of its tasks, after every check that needs no training."""
+    configs = []
+    tasks_with_prior: set[str] = set()
+    for arm in arms:
+        with at(arm.place):
+            algorithm(arm.algo)
+        for env in arm.envs:
+            with at(f"{arm.place} ({arm.label}) with {env!r} of 'envs'"):
+                env_args = _with_scenario_beside(env, arm.env_args, beside)
+                config = RunConfig.create(
+                    arm.algo, env, arm.steps, 0, env_args, arm.settings, arm.presets, edition
+                )
+                config = dataclasses.replace(config, settings=as_swept(config.settings, edition))
+                if pretrainer(config):
+                    _require_prior(config, tasks_with_prior)
+                elif arm.pretrain_only:
+                    raise InputError(f"'pretrain_only' needs a tacit model, and {arm.algo} has none")
+                _require_usable_names(config)
+            configs.append((arm, config))
+    _require_distinct_labels(configs)
+    return configs
 
 
-def _require_distinct_labels(configs: list[tuple[Arm, RunConfig]]) -> None:
+def _with_scenario_beside(env: str, env_args: dict[str, Any], beside: Path) -> dict[str, Any]:
+    """Return the keywords, with the path of a scenario file taken from the study file's folder."""
+    is_file = env.lower().endswith(_SCENARIO_ENDINGS)
+    scenario = env_args.get("scenario", env if is_file else None)
+    if not isinstance(scenario, str):
+        return env_args
+    path = beside / Path(scenario).expanduser()
+    # To an outside environment, a keyword of that name may be anything.
+    is_path = is_file or env.removeprefix("ptmc_envs:").startswith("ptmc/") or path.is_file()
+    return env_args | {"scenario": str(path)} if is_path else env_args
+
+
+def _require_prior(config: RunConfig, checked: set[str]) -> None:
+    task = canonical([config.env, config.env_args])
+    if task not in checked:
+        with contextlib.closing(config.make_envs(1)) as envs:
+            ptmc_envs.Tacit(envs)
+        checked.add(task)
+
+
+def _require_usable_names(config: RunConfig) -> None:
+    """Check the settings that name the user's code, or a device that may be on another computer."""
+    settings = config.settings
+    if settings["callback"]:
+        plugins.load("callback", settings["callback"])
+    if settings["encoder"] or ":" in settings["network"]:
+        shape = Shape.of(task_for(config.env, config.env_args))
+        with torch.random.fork_rng(devices=[]):
+            config.learner_type.make_actor(shape, config.learner_settings)
+    try:
+        torch.device(settings["device"])
+    except RuntimeError:
+        raise InputError(f"'device' must be like cpu or cuda, not {settings['device']!r}") from None
+
+
+def _require_distinct_labels(configs: _Configs) -> None:
     first: dict[tuple, tuple[str, str]] = {}
     for arm, config in configs:
-        place, key = first.setdefault((arm.label, config.env, arm.steps), (arm.place, run_key(config)))
-        if key != run_key(config):
-            raise InputError(f"{arm.place}: {place} is also called {arm.label!r}; give each its own 'label'")
-
-
-class _Folders:
-    """Finds the folder that holds a config, or names a new one."""
-
-    def __init__(self, parent: Path, file: str, key: Callable[[RunConfig], str]) -> None:
-        self.parent, self.key = parent, key
-        self.known: dict[str, Path] = {}
-        for path in sorted(parent.glob(f"*/{file}")):
-            # Another study's run may name code that is not here. A damaged one of ours fails on resuming.
-            with contextlib.suppress(InputError, FileNotFoundError):
-                self.known.setdefault(key(RunConfig.load(path)), path.parent)
-
-    def of(self, config: RunConfig, *words: str) -> Path:
-        key = self.key(config)
-        name = "_".join(re.sub(r"[^A-Za-z0-9]+", "-", word)[:40].strip("-") for word in words)
-        digest = hashlib.sha256(key.encode()).hexdigest()[:12]
-        return self.known.setdefault(key, self.parent / f"{name}_seed{config.seed}_{digest}")
+        key = run_key(config)
+        first_place, first_key = first.setdefault((arm.label, config.env, arm.steps), (arm.place, key))
+        if key != first_key:
+            raise InputError(
+                f"{arm.place}: {first_place} is also called {arm.label!r}; give each its own 'label'"
+            )

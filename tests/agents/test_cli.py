@@ -6,7 +6,8 @@ import sys
 import pytest
 from PIL import Image
 
-from ptmc_agents.cli.main import main
+from ptmc_agents.cli.main import COMMANDS, main, parsers
+from ptmc_agents.cli.values import keyword_value
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.runs.resolving import names_in, setting_groups
 from tests.agents.helpers import ENV, rows
@@ -48,6 +49,50 @@ def test_a_users_scenario_from_training_to_a_gif(ptmc, in_tmp):
     ptmc("watch runs/ptmc-qmix --out pictures/team.gif")
     with Image.open(in_tmp / "pictures/team.gif") as gif:
         assert 2 <= gif.n_frames <= 13
+
+
+def test_presets_compose_and_a_run_resumes_with_other_hardware(ptmc, in_tmp):
+    tiny = f"train --algo qmix --env {ENV} --env-arg episode_limit=5 --steps 10 --evals 1 --eval-episodes 1"
+    ptmc(f"{tiny} --preset pymarl --preset pymarl2 --out a")
+    ptmc(f"{tiny} --preset pymarl2,pymarl --out b")
+    configs = [json.loads((in_tmp / run / "config.json").read_text()) for run in "ab"]
+    assert [config["settings"]["batch_chunks"] for config in configs] == [128, 32]
+    assert "complete" in ptmc("train --resume a --device cpu --threads 2 --checkpoint-seconds 5")
+    assert "'threads' must be at least 1" in ptmc("train --resume a --threads 0", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *[(word, True) for word in ("True", "true", "TRUE")],
+        ("False", False),
+        ("None", None),
+        ("none", "none"),
+        ("1_000", 1000),
+        (" -3 ", -3),
+        (".5", 0.5),
+        ("1e3", 1000.0),
+        ("0.10", 0.1),
+        *[(text, text) for text in ("007", "1,000", "4.10.0", "2024-01-01", "1#2", "3m", "", "a b")],
+        *[(text, "4.10") for text in ("'4.10'", '"4.10"', "\u201c4.10\u201d")],
+        ('"C:\\new"', "C:\\new"),
+        *[(text, [1, 2]) for text in ("[1,2]", "(1, 2)", "[1, 2,]")],
+        ("[True, None, marine, 'a b']", [True, None, "marine", "a b"]),
+        *[(text, {"a": True}) for text in ("{a = true}", '{"a": true}', "{'a': True}", "{a: True}")],
+    ],
+)
+def test_a_keywords_value_is_read_as_people_type_it(text, value):
+    assert repr(keyword_value("name", text)) == repr(value)
+
+
+def test_a_version_keeps_its_last_zero():
+    assert keyword_value("game_version", "4.10") == "4.10"
+
+
+def test_every_commands_parser_is_there_without_running_it():
+    found = parsers()
+    assert list(found) == list(COMMANDS)
+    assert "--gae-lambda" in found["train"].format_help() and "--dry-run" in found["sweep"].format_help()
 
 
 def test_demo(ptmc, in_tmp):
@@ -93,6 +138,7 @@ def test_every_setting_is_a_flag_with_help(algo, capsys):
         (f"{TRAIN} --preset pymarl", "'mappo-paper'"),
         (f"{TRAIN} --device tpu", "device 'tpu' cannot be used"),
         (f"{TRAIN} --env-arg stags", "NAME=VALUE"),
+        (f"{TRAIN} --env-arg stags=[1,", "as a list or a table"),
         (f"{TRAIN} --env-arg stag=3", "did you mean 'stags'"),
         (f"{TRAIN} --tacit model", "mappo does not use a tacit model"),
         (f"train --algo ptmc-mappo --env {ENV} --tacit model", "model: no such tacit model file"),

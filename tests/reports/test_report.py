@@ -15,6 +15,7 @@ from ptmc_agents.cli.main import main
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.states import visit
 from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.studies.identity import task_for
 from ptmc_agents.studies.record import Record
 from tests.agents.helpers import quick
 from tests.studies.test_file import STORED as STORED_STUDY
@@ -37,12 +38,12 @@ def drawn(monkeypatch):
     return found
 
 
-def run(algo, seed, returns, label=None, env=PREY, steps=400, env_args=None, tacit=None, **settings):
+def run(algo, seed, returns, label=None, env=PREY, steps=400, env_args=None, tacit=None, more=(), **settings):
     """`returns` are the last of four evaluations, 10 seconds apart. A win rate is a hundredth of each."""
     folder = Path("runs", f"{len(list(Path().glob('runs/*'))):02}")
     folder.mkdir(parents=True)
     config = {"format": 1, "algo": algo, "env": env, "env_args": env_args or {}, "steps": steps, "seed": seed}
-    (folder / "config.json").write_text(json.dumps(config | {"settings": settings}))
+    (folder / "config.json").write_text(json.dumps(config | {"settings": settings} | dict(more)))
     rows = [
         {"steps": steps * k // 4, "wall_s": 10 * k, "eval/return": value, "eval/win_rate": value / 100}
         | ({"tacit/gate_rate": k / 10} if tacit else {})
@@ -118,7 +119,9 @@ def test_what_differs_is_never_pooled(drawn, capsys):
     others = [{"steps": 800}, {"env_args": {"episode_limit": 9}}, *({"env": env} for env in envs)]
     run("mappo", 0, [1], lr=0.1)
     run("mappo", 1, [2], lr=0.2)
-    run("mappo", 2, [4], lr=0.2, checkpoint_seconds=1, clip=0.2)  # a default, which the others predate
+    run(
+        "mappo", 2, [4], lr=0.2, checkpoint_seconds=1, device="cuda", threads=4, clip=0.2
+    )  # a default, which the others predate
     run("mappo", 3, [5], lr=0.2, env=PREY.replace("-v0", "-Shaped-v0"), env_args={"gamma": 0.9})
     for seed, other in enumerate(others, 4):
         run("mappo", seed, [9], lr=0.1, **other)
@@ -172,8 +175,64 @@ def test_a_run_that_is_unfinished_or_damaged_is_named(drawn):
     (damaged / "metrics.jsonl").write_text("{")
     report()
     page = Path("out/report.html").read_text()
-    assert f"{stopped}: unfinished or failed, at 300 of 400 steps" in page and f"{damaged}/metrics" in page
+    assert (
+        f"{stopped}/metrics.jsonl: unfinished or failed, at 300 of 400 steps" in page
+        and f"{damaged}/metrics" in page
+    )
     assert table("final", "seeds") == [[2], [3]]
+
+
+def test_whatever_is_pointed_at_is_in_the_report_or_listed(drawn, capsys):
+    comparison()
+    report()
+    linked = run("vdn", 0, [1]).rename("elsewhere")
+    Path("runs/link").symlink_to(linked.resolve())
+    Path("runs/loop").symlink_to(Path("runs").resolve())
+    Path("runs/dangling").symlink_to("nowhere")
+    run("qmix", 0, [1]).rename("runs/00/nested")
+    imported = run("iql", 0, [], steps=0, more={"format": 2, "imported": "agent.th"})
+    shutil.copytree("runs/01", "runs/copy")
+    shutil.copy("out/report_files/curves.json", "runs/theirs.json")
+    Path("empty").mkdir()
+    Path("notes.txt").write_text("mine")
+    capsys.readouterr()
+    report("runs", "empty", "notes.txt")
+    assert sorted(table("final", "method", "seeds")) == [["mappo", 3], ["ours", 2], ["qmix", 1], ["vdn", 1]]
+    left_out = re.findall(r"Left out: ([^:\n]*)", capsys.readouterr().err)
+    expected = ["runs/dangling", str(imported), "runs/copy", "runs/theirs.json", "empty", "notes.txt"]
+    assert sorted(left_out) == sorted(expected)
+
+
+def test_other_rules_are_another_task_and_no_fingerprint_is_todays(drawn):
+    env = "ptmc/SMACSim-3m-v0"
+    today = task_for(env, {}).fingerprint
+    for seed, fingerprint in enumerate(["", today, "0123456789abcdef"]):
+        run("mappo", seed, [1], env=env, more={"fingerprint": fingerprint})
+    report()
+    assert table("final", "task", "seeds") == [
+        [f"SMACSim-3m-v0 rules={today[:8]}", 2],
+        ["SMACSim-3m-v0 rules=01234567", 1],
+    ]
+
+
+def test_a_users_algorithm_pools_across_releases_that_added_settings(drawn):
+    run("mine:Algo", 0, [1], lr=0.1)
+    run("mine:Algo", 1, [1], lr=0.1, eval_share=0.0, input_scale="none", more={"format": 2, "edition": 1})
+    run("mine:Algo", 2, [1], lr=0.1, eval_share=1.0, input_scale="none", more={"format": 2, "edition": 2})
+    report()
+    assert table("final", "seeds") == [[2], [1]]
+
+
+def test_old_curves_that_may_misstate_a_setting_are_pooled_with_nothing(drawn, capsys):
+    run("ptmc-mappo-plus", 0, [1], tacit=50)
+    report()
+    exported = json.loads(Path("out/report_files/curves.json").read_text())
+    (group,) = exported["groups"]
+    group["setup"] = {name: group["setup"][name] for name in list(group["setup"])[:8]}
+    group["runs"][0]["seed"] = 1
+    Path("old.json").write_text(json.dumps(exported | {"format": 1}))
+    report("runs", "old.json")
+    assert table("final", "seeds") == [[1], [1]] and "was really 1" in capsys.readouterr().err
 
 
 def test_curves_give_the_report_of_their_folders_and_overlay_on_others(drawn, capsys):
@@ -230,7 +289,8 @@ def test_the_page_stands_alone_and_names_stay_text():
     label = r"=_<script>x</script> $\nosuch$"
     run("mappo", 0, [1, 2], label, env="<i>:task")
     Path("runs/report_files").mkdir()
-    stale, own = (Path("runs/report_files", name) for name in ("old__curves.png", "mine.png"))
+    Path("runs/report.html").write_text("<figcaption>report_files/old__curves.png, .pdf</figcaption>")
+    stale, own = (Path("runs/report_files", name) for name in ("old__curves.pdf", "my__curves.pdf"))
     stale.touch(), own.touch()
     assert main(["report", "runs"]) == 0
     page = Path("runs/report.html").read_text()
@@ -256,7 +316,7 @@ def test_the_stored_study_and_curves_still_open(drawn):
         ("c.json --threshold nan", None, "must be a finite number"),
         ("c.json --metric win_rate --threshold 80", None, "must be at most 1"),
         ("c.json --out c.json", None, "is not a folder"),
-        ("c.json", ('"format":1', '"format":2'), "upgrade ptmc"),
+        ("c.json", ('"format":1', '"format":3'), "upgrade ptmc"),
         ("c.json", ("ptmc curves", "other"), "not a curves.json"),
         ("c.json", ("]}\n", ""), "damaged"),
         ("c.json", ('"return":[', '"return":[1,'), "is incomplete"),

@@ -2,11 +2,16 @@
 
 import json
 import os
+import pkgutil
 import signal
+import sys
 from pathlib import Path
+
+import torch
 
 from ptmc_agents.cli.main import main
 from tests.agents.helpers import ENV
+from tests.outside.corridor import CORRIDOR
 
 HERE = "tests.studies.helpers"
 SMALL = {"evals": 2, "eval_episodes": 2, "num_envs": 4, "rollout_steps": 16, "width": 8, "fast_matmul": False}
@@ -58,3 +63,15 @@ def dies(row, policy):
 
 def whereabouts(row, policy):
     return {"pid": os.getpid(), "cpus": len(os.sched_getaffinity(0))}
+
+
+def with_scenario(scenario):
+    return pkgutil.resolve_name(CORRIDOR)()
+
+
+def threads(row, policy):
+    return {"threads": torch.get_num_threads()}
+
+
+def exits(row, policy):
+    sys.exit("enough")

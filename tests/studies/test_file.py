@@ -1,21 +1,21 @@
 """Study files: what they expand to, their mistakes, and those in benchmarks/studies."""
 
 import dataclasses
-import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from ptmc_agents.algorithms.mappo import Mappo
-from ptmc_agents.cli.sweep import Estimate
+from ptmc_agents.cli.sweep_progress import Estimate
 from ptmc_agents.reports import curves
 from ptmc_agents.studies import identity, schedule
 from ptmc_agents.studies.plan import plan
 from ptmc_envs.schema import field
 from tests.agents.helpers import ENV
-from tests.studies.helpers import sweep, write
+from tests.studies.helpers import HERE, sweep, write
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -45,6 +45,37 @@ def test_arms_lay_their_own_keys_over_the_top():
     assert [found[-1][1].settings[name] for name in ("batch_chunks", "num_envs")] == [128, 4]
 
 
+def test_presets_compose_and_the_later_wins():
+    def settings(preset):
+        write(algos=["qmix"], preset=preset)
+        return planned()[0].job.config.settings
+
+    assert settings(["pymarl", "pymarl2"]) == settings("pymarl, pymarl2")
+    batches = [settings(order)["batch_chunks"] for order in (["pymarl", "pymarl2"], ["pymarl2", "pymarl"])]
+    assert batches == [128, 32]
+
+
+def test_an_id_without_a_version_is_the_newest():
+    write(envs=["ptmc/SMACSim-3m", "ptmc/SMACSim-3m-v1", "ptmc/SMACSim-3m-v0"])
+    assert [element.job.config.env for element in planned()] == ["ptmc/SMACSim-3m-v1", "ptmc/SMACSim-3m-v0"]
+
+
+def test_a_run_is_known_by_its_rules_and_not_by_its_hardware():
+    write(algos=["ptmc-mappo"], envs=["ptmc/SMACSim-3m-v0"])
+    config = planned()[0].job.config
+    assert config.fingerprint
+    elsewhere = dataclasses.replace(config, settings=config.settings | {"device": "cuda", "threads": 4})
+    from_format_1 = dataclasses.replace(config, fingerprint="")
+    other_units = dataclasses.replace(config, fingerprint="0123456789abcdef")
+    for key in (identity.run_key, identity.tacit_key):
+        assert key(config) == key(elsewhere) == key(from_format_1) != key(other_units)
+
+
+def test_an_outside_task_gets_its_own_scenario_keyword_unchanged():
+    write(envs=[f"{HERE}:with_scenario"], env_args={"scenario": "rush_hour"})
+    assert "rush_hour" in planned()[0].job.config.env_args.values()
+
+
 def test_a_dry_run_lists_each_run_once_and_writes_nothing(capsys):
     same = {"label": "same", "algo": "mappo", "settings": {"clip": 0.2, "checkpoint_seconds": 1}}
     cold = {"label": "cold", "algo": "ptmc-mappo", "settings": {"warm_start": 0}}
@@ -60,7 +91,11 @@ def test_a_dry_run_lists_each_run_once_and_writes_nothing(capsys):
     ("keys", "message"),
     [
         ({"seed": 1}, "unknown key 'seed'; did you mean 'seeds'"),
-        ({"format": 2}, "'format' is 2 .* upgrade"),
+        ({"format": 3}, "'format' is 3 .* upgrade"),
+        ({"edition": 99}, "'edition' must be at most"),
+        ({"settings": {"edition": 1}}, "move 'edition' above"),
+        ({"preset": ["mappo-paper", 1]}, "'preset' must be text"),
+        ({"settings": {"num_envs": 4096, "rollout_steps": 100, "width": 512}}, "GiB of memory.*'num_envs'"),
         ({"algos": None}, "missing key 'algos'"),
         ({"steps": None}, "missing key 'steps'"),
         ({"steps": "5k"}, "'steps' must be a whole number, not '5k'"),
@@ -90,7 +125,8 @@ def test_a_dry_run_lists_each_run_once_and_writes_nothing(capsys):
         ({"pretrain_only": True}, "'pretrain_only' needs a tacit model"),
     ],
 )
-def test_a_mistake_is_named_before_any_run(keys, message, capsys):
+def test_a_mistake_is_named_before_any_run(keys, message, capsys, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**33))
     write(**keys)
     assert sweep() == 2
     assert re.fullmatch(f"error: .*{message}.*\n", capsys.readouterr().err)
@@ -124,6 +160,7 @@ def test_a_scenario_is_found_beside_the_study_and_known_by_its_fields():
     assert folders[0] == folders[1] != folders[2]
 
 
+@pytest.mark.filterwarnings("ignore:.*edition 1")
 def test_a_stored_study_is_still_complete():
     assert [(e.label, e.job.done) for e in planned(STORED / "study.toml", STORED)] == [
         ("mappo", True),
@@ -136,6 +173,7 @@ def test_a_stored_study_is_still_complete():
 
 
 @pytest.mark.parametrize(("name", "default", "missing"), [("novelty", 0.5, 0), ("clip", 0.3, 2)])
+@pytest.mark.filterwarnings("ignore:.*edition 1")
 def test_a_new_setting_keeps_the_runs_and_a_new_default_does_not(name, default, missing, monkeypatch):
     later = dataclasses.make_dataclass(
         "Later", [(name, float, field(default))], bases=(Mappo.settings_type,), frozen=True
@@ -157,7 +195,7 @@ def test_the_time_left_follows_the_pace_of_this_sweep():
 
 def task_made_once(env, env_args):
     """A combat map is slow to load, and these studies name each many times."""
-    return identity._task(env, json.dumps(env_args))
+    return identity.task_for(env, env_args)
 
 
 M = 1_000_000
@@ -199,14 +237,16 @@ def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study, mon
 
 @pytest.mark.parametrize("path", sorted((ROOT / "benchmarks/curves").iterdir()), ids=lambda p: p.stem)
 def test_shipped_curves_are_all_the_runs_that_their_study_makes_today(path, monkeypatch):
-    """After a change of default, they would no longer pool with a user's runs."""
+    """Their study files pin the edition that they were measured with, so a user's runs of them pool."""
     monkeypatch.setattr("ptmc_agents.runs.config.task_of", task_made_once)
     today = {}
     for element in planned(ROOT / "benchmarks/studies" / f"{path.stem}.toml"):
         c = element.job.config
-        settings = {name: value for name, value in c.settings.items() if name != "checkpoint_seconds"}
+        settings = identity.effective(c.settings)
+        assert settings.get("pretrain_test_steps", 1) == 1
         today[element.label, c.env, c.seed] = (c.algo, c.env_args, c.steps, settings)
     runs = [(result.setup, result.seed) for result in curves.load(path)]
+    assert not any(setup.given for setup, _ in runs)
     assert {(s.label, s.env, seed): (s.algo, s.env_args, s.budget, s.settings) for s, seed in runs} == today
 
 

@@ -1,0 +1,121 @@
+"""The sections on each task's own scores: learning curves, final scores and ablations."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from ptmc_agents.reports import figures, stats
+from ptmc_agents.reports.analysis import Analysis
+from ptmc_agents.reports.figures import Picture
+from ptmc_agents.reports.page import Section
+from ptmc_agents.reports.results import (
+    METRICS,
+    Methods,
+    Result,
+    finals,
+    pretraining_steps,
+    scores_at_common_steps,
+)
+from ptmc_agents.reports.tables import Cell, Table
+
+
+def learning_curves(analysis: Analysis) -> list[Section]:
+    """Return the section with the main methods' learning curves.
+
+    Args:
+        analysis: The suite.
+    """
+    text = (
+        f"Mean evaluation {analysis.metric_name} over seeds, with its 95% bootstrap interval. "
+        "A tick on the axis marks the mean end of a method's pre-training."
+    )
+    chosen = {task.name: analysis.main_methods(task) for task in analysis.tasks}
+    return [Section("Learning curves", text, [*_plot(analysis, "curves", chosen)])]
+
+
+def final_scores(analysis: Analysis) -> list[Section]:
+    """Return the section with every method's last evaluation.
+
+    Args:
+        analysis: The suite.
+    """
+    rows: list[list[Cell]] = []
+    for task in analysis.tasks:
+        for label, results in task.methods.items():
+            setup = results[0].setup
+            gate = str(setup.settings.get("gate", "")) if setup.settings.get("alpha_tac") else ""
+            means = [_final_mean(results, metric) for metric in METRICS]
+            rows.append([task.name, label, setup.algo, gate, len(results), *means])
+    text = (
+        "The last evaluation: the mean over seeds and its 95% bootstrap interval. One seed gives no "
+        "interval, and two or three give one that is too narrow."
+    )
+    header = ["task", "method", "algorithm", "gate", "seeds", *METRICS.values()]
+    return [Section("Final scores", text, [Table("final", header, rows)])]
+
+
+def ablations(analysis: Analysis) -> list[Section]:
+    """Return the section on PTMC's ablations, if there are any.
+
+    Args:
+        analysis: The suite.
+    """
+    text = "Each changes one setting of the whole method. At a gate rate of 0 the constraint is idle."
+    items = _compared(analysis, "ablations", "ablation", analysis.ablated)
+    return [Section("Ablations", text, items)] if items else []
+
+
+def alpha_sweep(analysis: Analysis) -> list[Section]:
+    """Return the section on the weight of PTMC's constraint, if methods differ only in that.
+
+    Args:
+        analysis: The suite.
+    """
+    chosen = {}
+    for task, swept in analysis.swept.items():
+        chosen[task] = {label: f"alpha_tac={alpha}" for label, alpha in swept.items()}
+    items = _compared(analysis, "alpha", "base weight", chosen)
+    return [Section("The weight of the constraint", "These differ only in alpha.", items)] if items else []
+
+
+def _final_mean(results: list[Result], metric: str) -> stats.Estimate:
+    if any(metric not in result.curve for result in results):
+        return stats.Estimate(math.nan)
+    return stats.mean(finals(results, metric))
+
+
+def _curve(results: list[Result], metric: str) -> figures.Curve:
+    steps, scores = scores_at_common_steps(results, metric)
+    return figures.Curve(steps, stats.mean_curve(scores), pretraining_steps(results))
+
+
+def _plot(analysis: Analysis, name: str, chosen: dict[str, Methods]) -> list[Picture]:
+    """Return the figure of some methods' curves on each task, unless there are none."""
+    panels = {}
+    for task, methods in chosen.items():
+        if methods:
+            panels[task] = {label: _curve(results, analysis.metric) for label, results in methods.items()}
+    draw = partial(figures.curves, panels, analysis.metric_name, analysis.suite.budget, name == "alpha")
+    return [Picture(name, draw)] if panels else []
+
+
+def _compared(
+    analysis: Analysis, name: str, column: str, chosen: dict[str, dict[str, str]]
+) -> list[Picture | Table]:
+    """Return the curves and final scores of some methods on each task, each with what sets it apart."""
+    rows: list[list[Cell]] = []
+    drawn: dict[str, Methods] = {}
+    for task in analysis.tasks:
+        for label, what in chosen[task.name].items():
+            results = task.methods[label]
+            rates = [result.gate_rate for result in results if result.gate_rate is not None]
+            gate_rate = float(np.mean(rates)) if rates else math.nan
+            rows.append(
+                [task.name, label, what, len(results), _final_mean(results, analysis.metric), gate_rate]
+            )
+            if label in analysis.drawn:
+                legend = label if what in label else f"{label} ({what})"
+                drawn.setdefault(task.name, {})[legend] = results
+    header = ["task", "method", column, "seeds", f"final {analysis.metric_name}", "gate rate"]
+    return [*_plot(analysis, name, drawn), Table(name, header, rows)] if rows else []

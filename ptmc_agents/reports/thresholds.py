@@ -1,0 +1,82 @@
+"""The section on the steps and the wall time that methods take to reach a score."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from ptmc_agents.reports import figures, stats
+from ptmc_agents.reports.analysis import Analysis
+from ptmc_agents.reports.figures import Arrivals, Picture
+from ptmc_agents.reports.groups import Task
+from ptmc_agents.reports.page import Section
+from ptmc_agents.reports.results import Result, finals, pretraining_steps
+from ptmc_agents.reports.tables import Cell, Table
+
+_HEADER = [
+    "task",
+    "threshold",
+    "method",
+    "seeds",
+    "reached",
+    "median steps",
+    "fewest",
+    "most",
+    "median seconds",
+]
+
+
+def sections(analysis: Analysis, thresholds: list[float]) -> list[Section]:
+    """Return the section.
+
+    Args:
+        analysis: The suite.
+        thresholds: The scores to reach. With none, each task has its own default.
+    """
+    rows: list[list[Cell]] = []
+    step_panels: dict[str, dict[str, Arrivals]] = defaultdict(dict)
+    time_panels: dict[str, dict[str, Arrivals]] = defaultdict(dict)
+    for task in analysis.tasks:
+        for level in thresholds or [_default_level(analysis, task)]:
+            title = f"{task.name}\nto a {analysis.metric_name} of {level:.4g}"
+            for label, results in task.methods.items():
+                steps = _arrivals(results, analysis.metric, "steps", level)
+                seconds = _arrivals(results, analysis.metric, "wall_s", level)
+                if label in analysis.drawn:
+                    step_panels[title][label] = steps
+                    time_panels[title][label] = seconds
+                median_seconds = float(np.median(seconds.times))
+                rows.append([task.name, level, label, len(results), *_summary(steps.times), median_seconds])
+    sentences = [
+        "The first evaluation at or above the threshold, pre-training included. A seed that never gets "
+        "there counts as infinitely late, so the median is 'never' unless more than half do.",
+        "Wall times compare only between runs on like machines under like load.",
+    ]
+    if not thresholds:
+        sentences.insert(1, "The threshold is 80% of the best method's mean final score.")
+    items: list[Picture | Table] = [
+        Picture("steps-to-threshold", partial(figures.arrivals, step_panels, "steps")),
+        Picture("time-to-threshold", partial(figures.arrivals, time_panels, "seconds")),
+        Table("threshold", _HEADER, rows),
+    ]
+    return [Section("Steps and wall time to a threshold", " ".join(sentences), items)]
+
+
+def _default_level(analysis: Analysis, task: Task) -> float:
+    best = max(finals(results, analysis.metric).mean() for results in task.methods.values())
+    lowest, _ = analysis.score_range(task)
+    return float(stats.default_threshold(best, lowest))
+
+
+def _arrivals(results: list[Result], metric: str, clock: str, level: float) -> Arrivals:
+    times = [stats.first_reaching(result.curve[metric], result.curve[clock], level) for result in results]
+    pretraining = pretraining_steps(results) if clock == "steps" else 0
+    return Arrivals(np.array(times, float), finals(results, clock), pretraining)
+
+
+def _summary(steps: np.ndarray) -> list[float]:
+    """Return how many seeds got there, and the median, the fewest and the most steps."""
+    values = [np.median(steps), steps.min(), steps.max()]
+    whole = [round(value) if math.isfinite(value) else math.inf for value in values]
+    return [int(np.isfinite(steps).sum()), *whole]
