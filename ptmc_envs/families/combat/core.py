@@ -19,16 +19,12 @@ from ptmc_envs.families.combat.starts import Starts
 from ptmc_envs.families.combat.structure import combat_structure
 from ptmc_envs.families.combat.terrain import Terrain, read_terrain, require_ground
 from ptmc_envs.families.combat.versions import warn_of_version_0
-from ptmc_envs.families.combat.world import RULES, SINCE_VERSION_1, STOP, UNIT
+from ptmc_envs.families.combat.world import RULES, SINCE_VERSION_1, STOP, UNIT, Setting
 from ptmc_envs.task import rng
 from ptmc_envs.task.core import Core, Info, Outcome
 from ptmc_envs.task.prior import Fields
 from ptmc_envs.task.scenario import as_table, check_batch_size, read_points
 from ptmc_envs.task.spec import TaskSpec
-
-X = dict(
-    x0=0, x1=0, x2=0, x3=1, x4=0, x5=0, x6=-0.5, x7=1.0, x8=1, x9=1, x10=4, x11=0, x12=1, x13=0, x14=0, x15=4
-)
 
 
 class Combat(Core):
@@ -41,6 +37,7 @@ class Combat(Core):
 
     scenario_type: type = Scenario
     placeable = ("allies", "enemies")
+    _deals_slots = True  # false where the game gives the enemies their slots
 
     def __init__(self, scenario: Scenario, num_envs: int) -> None:
         allies = scenario.n_allies
@@ -48,7 +45,7 @@ class Combat(Core):
         self.num_envs = num_envs
         self._version = scenario.version
         self._roster = Roster(scenario)
-        self._terrain = read_terrain(scenario.terrain)
+        self._terrain = read_terrain(scenario.terrain, scenario.rules.shortest_paths)
         self._ground = self._terrain.cells
         self._observer = Observer(scenario, self._roster, self._ground)
         self._referee = Referee(scenario, self._roster)
@@ -71,7 +68,7 @@ class Combat(Core):
         goals = _goals(scenario, self._ground)
         self._goals = goals[:0] if self._hunt else goals
         self._starts = Starts(scenario, self._roster, self._ground)
-        self._setting = rules.Setting(self._roster.kinds, _switches(scenario), *self._terrain)
+        self._setting = Setting(self._roster.kinds, _switches(scenario), *self._terrain)
         self._sides = {"allies": slice(0, allies), "enemies": slice(allies, size)}
         self._opponents = True
 
@@ -95,7 +92,7 @@ class Combat(Core):
             points = read_points(name, given, side.stop - side.start)
             require_ground(self._terrain.cells, name, points)
             placed.append((side, points))
-        self._starts.draw(battles, self._streams, where, "enemies" in placements)
+        self._starts.draw(battles, self._streams, where, "enemies" in placements or not self._deals_slots)
         for side, points in placed:
             battles["x"][where, side] = points[:, 0]
             battles["y"][where, side] = points[:, 1]
@@ -155,11 +152,7 @@ def _goals(scenario: Scenario, cells: np.ndarray) -> np.ndarray:
 
 
 def _switches(scenario: Scenario) -> np.ndarray:
-    values = (
-        vars(scenario.rules)
-        | {"hunt": scenario.enemy_behaviour == "hunt"}
-        | {k: v * scenario.version for k, v in X.items()}
-    )
+    values = vars(scenario.rules) | {"hunt": scenario.enemy_behaviour == "hunt"}
     return np.array([tuple(values[name] for name in RULES.names or ())], RULES)
 
 

@@ -14,7 +14,8 @@ HELP_RADIUS = 4.0
 LEASH = 21.0
 FORMATION_RADIUS = 4.0
 HEAL_SCAN_RANGE = 6.0
-MIN_HEAL_ENERGY = 5.0
+MIN_HEAL_ENERGY = 5.0  # to take a new patient
+SPENT_ENERGY = 0.3  # what a healer regains in a step is not enough to go on with
 ANYWHERE = 1000.0  # further than any two points of a map
 
 
@@ -25,7 +26,15 @@ def _take(unit: Record, target: int) -> None:
         unit.post_y = unit.y
     if unit.target != target:
         unit.target = target
-        unit.wind_up = unit.course = 0
+        unit.wind_up = unit.calm = 0
+        unit.on_course = False
+
+
+@inner_inlined
+def _drop(unit: Record) -> None:
+    unit.target = NOBODY
+    unit.wind_up = 0
+    unit.ordered = unit.on_course = False
 
 
 @inner
@@ -57,23 +66,23 @@ def nearest(units: np.ndarray, kinds: np.ndarray, i: int, first: int, last: int,
 
 
 @inner_inlined
-def _most_pressing(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: int) -> int:
-    """Of the allies that enemy i scans: threats first, then its target if that is in range, then the nearest."""
+def _most_pressing(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> int:
+    """Of the allies that enemy i scans: threats first, then its target if in range, then the nearest.
+
+    Beyond its scan range it considers only its own target, and only while that threatens it or stands still.
+    """
     unit = units[i]
-    kind = kinds[unit.kind]
+    kind = kinds[np.uint16(unit.kind)]
     found = NOBODY
     best = np.inf
     for j in range(allies):
         other = units[j]
-        body = kinds[other.kind]
-        kept = (j == unit.target) & within(unit, other, kind.range + rules.x0)
+        body = kinds[np.uint16(other.kind)]
         threat = (other.target == i) | body.threatens
-        rank = (0.0 if kept else squared_distance(unit, other)) + (0.0 if threat else ANYWHERE * ANYWHERE)
-        seen = (
-            within(unit, other, kind.scan_range)
-            | ((rules.x1 == 1) & (j == unit.target))
-            | ((rules.x1 == 2) & (other.target == i) & within(unit, other, body.range))
-        )
+        its_own = j == unit.target
+        seen = within(unit, other, kind.scan_range) | (its_own & (threat | (not other.walking)))
+        rank = 0.0 if its_own & within(unit, other, kind.range) else squared_distance(unit, other)
+        rank += 0.0 if threat else ANYWHERE * ANYWHERE
         better = seen & can_target(kind, other, body) & (rank < best)
         found = j if better else found
         best = rank if better else best
@@ -81,24 +90,40 @@ def _most_pressing(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, 
 
 
 @inner_inlined
-def _patient(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> int:
+def _neediest(units: np.ndarray, kinds: np.ndarray, i: int, allies: int) -> int:
     """The friend near healer i with the smallest share of its health, if any is hurt."""
     unit = units[i]
     found = NOBODY
     least = 1.0
-    if unit.energy >= MIN_HEAL_ENERGY:
-        for j in range(allies, len(units)):
-            other = units[j]
-            body = kinds[other.kind]
-            share = other.health / body.health
-            if (
-                share < least
-                and within(unit, other, HEAL_SCAN_RANGE)
-                and can_target(kinds[unit.kind], other, body)
-            ):
-                found = j
-                least = share
+    for j in range(allies, len(units)):
+        other = units[j]
+        body = kinds[other.kind]
+        share = other.health / body.health
+        if (
+            share < least
+            and within(unit, other, HEAL_SCAN_RANGE)
+            and can_target(kinds[unit.kind], other, body)
+        ):
+            found = j
+            least = share
     return found
+
+
+@inner_inlined
+def _choose_patient(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: int) -> None:
+    unit = units[i]
+    if rules.healers_stay and unit.target != NOBODY:
+        patient = units[unit.target]
+        if patient.health < kinds[patient.kind].health and unit.energy > SPENT_ENERGY:
+            return
+    unit.target = _neediest(units, kinds, i, allies) if unit.energy >= MIN_HEAL_ENERGY else NOBODY
+    if unit.target == NOBODY and rules.hunt:
+        unit.target = nearest(units, kinds, i, allies, len(units), ANYWHERE)
+    unit.standstill = 0
+    if rules.healers_stay and unit.target == NOBODY:
+        for j in range(allies):
+            if units[j].alive and within(unit, units[j], HEAL_SCAN_RANGE):
+                unit.standstill = SCAN_LOOPS + 1
 
 
 @inner
@@ -113,60 +138,35 @@ def choose_target(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, a
         allies: How many of the units are allies.
     """
     unit = units[i]
-    kind = kinds[unit.kind]
+    kind = kinds[np.uint16(unit.kind)]
     unit.scan_wait = SCAN_LOOPS
     if unit.target != NOBODY and units[unit.target].health <= 0:
-        unit.target = NOBODY
-        unit.wind_up = unit.course = 0
-        unit.ordered = False
-        if rules.x2 == 1:
-            unit.backswing = 0
+        _drop(unit)
     if kind.weapon == HEAL:
-        if (
-            rules.x3 >= 1
-            and unit.target != NOBODY
-            and units[unit.target].health < kinds[units[unit.target].kind].health
-            and (rules.x3 == 2 or unit.energy > 0.1)
-        ):
-            return
-        unit.target = _patient(units, kinds, i, allies)
-        if unit.target == NOBODY and rules.hunt:
-            unit.target = nearest(units, kinds, i, allies, len(units), ANYWHERE)
-        if unit.target == NOBODY and rules.x4 > 0:
-            for j in range(allies):
-                if units[j].alive and within(unit, units[j], rules.x4):
-                    unit.backswing = SCAN_LOOPS + 1
+        _choose_patient(units, kinds, rules, i, allies)
         return
     if unit.target != NOBODY:
-        target = units[unit.target]
         if unit.ordered:
             return
+        target = units[unit.target]
         if not rules.ranks_threats and (unit.wind_up > 0 or within(unit, target, kind.range)):
             return
         dx = unit.x - unit.post_x
         dy = unit.y - unit.post_y
         if not rules.hunt and dx * dx + dy * dy > LEASH * LEASH:
-            unit.target = NOBODY
-            unit.wind_up = 0
+            _drop(unit)
         elif not rules.ranks_threats and target.target == i and kind.speed > 0:
             return
     if rules.ranks_threats:
-        found = _most_pressing(units, kinds, rules, i, allies)
-        if (
-            found == NOBODY
-            and rules.x5 > 0
-            and unit.target != NOBODY
-            and not within(unit, units[unit.target], kind.scan_range + rules.x5)
-        ):
-            unit.target = NOBODY
+        found = _most_pressing(units, kinds, i, allies)
+        if found == NOBODY and unit.target != NOBODY:
+            _drop(unit)
     else:
         found = nearest(units, kinds, i, np.int64(0), allies, kind.scan_range)
     if found == NOBODY and unit.target == NOBODY and rules.hunt:
         found = nearest(units, kinds, i, np.int64(0), allies, ANYWHERE)
         unit.ordered = found != NOBODY and kind.speed > 0
     if found != NOBODY:
-        if rules.x2 == 2 and found != unit.target:
-            unit.backswing = 0
         _take(unit, found)
 
 
@@ -192,13 +192,13 @@ def answer_attack(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, a
         target = units[unit.target]
         as_near = within(unit, attacker, own.range) or not within(unit, target, own.range)
         if target.target != i and as_near and can_target(own, attacker, body):
-            _take(unit, unit.attacker)
+            _take(unit, np.int64(unit.attacker))
     for j in range(allies, len(units)):
         friend = units[j]
         kind = kinds[friend.kind]
         free = friend.target == NOBODY and friend.alive and kind.weapon != HEAL
         if free and within(unit, friend, HELP_RADIUS) and can_target(kind, attacker, body):
-            _take(friend, unit.attacker)
+            _take(friend, np.int64(unit.attacker))
 
 
 @kernel

@@ -1,7 +1,6 @@
 """The fields of a combat scenario file."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,33 +15,43 @@ MAX_WEIGHT = 1e6
 DRAWN = "drawn"  # in place of a unit's name: drawn from `pool` at each reset
 
 
-def _collection(default: Callable[[], Any], help: str, added: bool = False) -> Any:
-    """As `schema.field`, for a list or a table."""
-    return dataclasses.field(default_factory=default, metadata={"help": help, "added": added})
-
-
 @dataclass(frozen=True)
 class Scenario:
-    """One battle: teams, ground, starts, observations and rewards. docs/combat-maps.md has an example."""
+    """One battle: teams, ground, starts, observations and rewards. docs/combat-maps.md has an example.
 
-    allies: dict[str, int] = field(help="the count of each type that the agents play")
-    enemies: dict[str, int] = field(help="the count of each type that they fight")
-    pool: dict[str, float] = _collection(dict, "the weight of each type in a drawn team")
-    units: dict[str, dict[str, Any]] = _collection(dict, "changed and new unit types")
+    Attributes:
+        allies: The count of each type that the agents play.
+        enemies: The count of each type that they fight.
+        pool: The weight of each type in a drawn team.
+        units: Changed and new unit types.
+        ally_spawn: One [x, y] for the side, for each type or for each unit.
+        enemy_spawn: The same for the enemies.
+        enemy_goal: The [x, y] of the attack-move.
+        ally_types: The order of the allies' type bits.
+        enemy_types: The order of the enemies' type bits.
+        tacit_thresholds: The level of each case of the prior at which pre-training ends.
+        creation_order: The types, in the order in which they spawn.
+        enemy_goal_end: If given, each episode's goal is drawn on the line from `enemy_goal` to this [x, y].
+    """
+
+    allies: dict[str, int]
+    enemies: dict[str, int]
+    pool: dict[str, float] = dataclasses.field(default_factory=dict)
+    units: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     terrain: str = field("open", "the name of a stock terrain, or rows of cells")
     episode_limit: int = field(200, "in steps", low=1, high=MAX_EPISODE_LIMIT)
 
     start: Literal["fixed", "random", "reflect_or_surround"] = field("fixed", "how units are placed")
-    ally_spawn: list[list[float]] = _collection(list, "one [x, y] for the side, each type or each unit")
-    enemy_spawn: list[list[float]] = _collection(list, "the same for the enemies")
+    ally_spawn: list[list[float]] = dataclasses.field(default_factory=list)
+    enemy_spawn: list[list[float]] = dataclasses.field(default_factory=list)
     ally_spacing: float = field(9.0, "in a random start, the least distance between allies", high=1000)
     enemy_spacing: float = field(9.0, "and between an ally and an enemy", high=1000)
     reflect_chance: float = field(0.5, "of SMACv2's reflected start", high=1)
     enemy_behaviour: Literal["attack_move", "hunt"] = field("attack_move", "of an enemy with no target")
-    enemy_goal: list[float] = _collection(list, "the [x, y] of the attack-move")
+    enemy_goal: list[float] = dataclasses.field(default_factory=list)
 
-    ally_types: list[str] = _collection(list, "the order of the allies' type bits")
-    enemy_types: list[str] = _collection(list, "the order of the enemies' type bits")
+    ally_types: list[str] = dataclasses.field(default_factory=list)
+    enemy_types: list[str] = dataclasses.field(default_factory=list)
     own_position: bool = field(False, "whether an agent observes its own x and y")
     unit_ranges: bool = field(False, "whether each type has its own sight and shooting range")
 
@@ -52,13 +61,11 @@ class Scenario:
 
     tacit_alpha: float = field(0.5, "the wanted distance in a group, as a share of sight", 0.01, 0.99)
     tacit_beta: float = field(1.5, "the distance of full weight, as a multiple of sight", 1.01, 100)
-    tacit_thresholds: list[float] = _collection(lambda: [0.75, 0.85, 0.85, 0.85], "that end pre-training")
+    tacit_thresholds: list[float] = dataclasses.field(default_factory=lambda: [0.75, 0.85, 0.85, 0.85])
 
     version: int = field(0, "of the rules and the stock unit data", high=NEWEST, added=True)
-    creation_order: list[str] = _collection(list, "the types, in the order in which they spawn", added=True)
-    enemy_goal_end: list[float] = _collection(
-        list, "the goal is drawn on the line to this [x, y]", added=True
-    )
+    creation_order: list[str] = dataclasses.field(default_factory=list, metadata={"added": True})
+    enemy_goal_end: list[float] = dataclasses.field(default_factory=list, metadata={"added": True})
 
     def __post_init__(self) -> None:
         for name, value in self._plain_collections().items():

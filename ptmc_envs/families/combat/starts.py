@@ -54,9 +54,9 @@ class Starts:
             self._arrangements = find_arrangements(self._spacing, roster.n_allies, pack_at)
             if not len(self._arrangements):
                 raise InputError(
-                    f"'ally_spacing' {scenario.ally_spacing:g} and 'enemy_spacing' {scenario.enemy_spacing:g} "
-                    f"cannot fit: found no way to place {roster.n_allies} allies and the enemies that far "
-                    "apart; lower one of them"
+                    f"'ally_spacing' {scenario.ally_spacing:g} and 'enemy_spacing' "
+                    f"{scenario.enemy_spacing:g} cannot fit: found no way to place {roster.n_allies} allies "
+                    "and the enemies that far apart; lower one of them"
                 )
 
     def _rehearse(self, ground: np.ndarray) -> np.ndarray:
@@ -156,7 +156,7 @@ def _draw(
     enemy_spacing: float,
     pack_moves: bool,
 ) -> None:
-    """`points` [U, 2] is room to work in. The last six arguments are a `Spacing`, which is slow to pass whole."""
+    """`points` [U, 2] is room to work in. The last six arguments are a `Spacing`."""
     spacing = Spacing(cells, ground, pack, ally_spacing, enemy_spacing, pack_moves)
     height, width = cells.shape
     for b in range(len(battles)):

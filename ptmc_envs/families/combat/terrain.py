@@ -17,6 +17,7 @@ MAX_SIDE = 64
 WALL, EDGE, INLAND = range(3)  # an edge cell is walkable and touches a wall, if only by a corner
 MAX_WALL_GAP = 0.5  # larger units keep this far from walls, so every unit passes a gap of one cell
 PATH_GAP = 0.3  # how far a straight stretch of a path keeps from walls
+WORTHWHILE = 0.05  # the least by which a path must be shorter to replace another
 
 
 class Terrain(NamedTuple):
@@ -43,11 +44,12 @@ class Terrain(NamedTuple):
         return (self.floors[0] == WALL) & (self.floors[1] != WALL)
 
 
-def read_terrain(given: str) -> Terrain:
+def read_terrain(given: str, shortest_paths: bool = False) -> Terrain:
     """A scenario's terrain.
 
     Args:
         given: A stock terrain's name, or rows of '.' (ground), '#' (wall) and '^' (cliff), north at the top.
+        shortest_paths: Whether paths are the shortest, or those that cross the fewest cells.
     """
     rows = given.split()
     if len(rows) <= 1:
@@ -63,11 +65,11 @@ def read_terrain(given: str) -> Terrain:
     width = len(rows[0])
     if not all(MIN_SIDE <= side <= MAX_SIDE for side in (height, width)):
         raise InputError(f"'terrain' is {width} x {height}; each side must be {MIN_SIDE} to {MAX_SIDE} cells")
-    return _build(tuple(rows))
+    return _build(tuple(rows), shortest_paths)
 
 
 @functools.lru_cache(maxsize=8)
-def _build(rows: tuple[str, ...]) -> Terrain:
+def _build(rows: tuple[str, ...], shortest_paths: bool) -> Terrain:
     letters = np.array([list(row) for row in reversed(rows)])
     ground = letters == "."
     if not ground.any():
@@ -79,8 +81,8 @@ def _build(rows: tuple[str, ...]) -> Terrain:
     via = np.empty((1 + has_cliffs, ground.size, ground.size), np.int16)
     via[...] = np.arange(ground.size)[:, None]
     for cells, table in zip(floors, via, strict=False):
-        queue, reached_from = np.zeros((2, ground.size), np.int64)
-        if not _find_paths(cells, table, queue, reached_from):
+        queue = np.empty(2 * ground.size, np.int64)
+        if not _find_paths(cells, shortest_paths, table, queue, np.empty(ground.size)):
             raise InputError(
                 "the ground of 'terrain' is in separate parts; units must be able to reach all of it"
             )
@@ -219,36 +221,48 @@ def _clear_line(cells: np.ndarray, x: int, y: int, to_x: int, to_y: int) -> bool
 
 
 @kernel
-def _find_paths(cells: np.ndarray, via: np.ndarray, queue: np.ndarray, reached_from: np.ndarray) -> bool:
+def _find_paths(
+    cells: np.ndarray, shortest: bool, via: np.ndarray, queue: np.ndarray, lengths: np.ndarray
+) -> bool:
     """Search outwards from each goal. A cell heads for its parent's waypoint if it can, else for the parent.
 
-    `queue` and `reached_from` are zeros, one for each cell. The result is false if some ground is cut off.
+    With `shortest`, a cell that is found again takes the new way if that is shorter. `queue` and `lengths`
+    are room to work in. The result is false if some ground is cut off.
     """
     width = cells.shape[1]
-    ground = 0
-    for cell in range(cells.size):
-        ground += cells[cell // width, cell % width] != WALL
     for goal in range(cells.size):
         if cells[goal // width, goal % width] == WALL:
             continue
+        for cell in range(cells.size):
+            lengths[cell] = np.inf
+        lengths[goal] = 0.0
         queue[0] = goal
-        reached_from[goal] = goal + 1
         done = 0
         found = 1
         while done < found:
-            parent = queue[done]
+            parent = queue[done % len(queue)]
             done += 1
+            ahead = int(via[goal, parent])
             for dx, dy in ((0, 1), (0, -1), (1, 0), (-1, 0)):
                 x = parent % width + dx
                 y = parent // width + dy
                 cell = y * width + x
-                if cell_at(cells, x + 0.5, y + 0.5) == WALL or reached_from[cell] == goal + 1:
+                if cell_at(cells, x + 0.5, y + 0.5) == WALL:
                     continue
-                ahead = int(via[goal, parent])
-                via[goal, cell] = ahead if _clear_line(cells, x, y, ahead % width, ahead // width) else parent
-                reached_from[cell] = goal + 1
-                queue[found] = cell
-                found += 1
-        if found < ground:
-            return False
+                to_x = ahead % width - x
+                to_y = ahead // width - y
+                length = lengths[ahead] + np.sqrt(to_x * to_x + to_y * to_y)
+                may_revise = shortest and found - done < len(queue) // 2
+                if lengths[cell] < np.inf and not (may_revise and length < lengths[cell] - WORTHWHILE):
+                    continue
+                straight = _clear_line(cells, x, y, x + to_x, y + to_y)
+                length = length if straight else lengths[parent] + 1
+                if length < lengths[cell] - WORTHWHILE:
+                    via[goal, cell] = ahead if straight else parent
+                    lengths[cell] = length
+                    queue[found % len(queue)] = cell
+                    found += 1
+        for cell in range(cells.size):
+            if cells[cell // width, cell % width] != WALL and lengths[cell] == np.inf:
+                return False
     return True

@@ -18,19 +18,27 @@ class Rules:
     Attributes:
         steers: Walkers steer round standing units and push each other. Otherwise they slide on contact.
         ranks_threats: Enemies prefer whoever is ordered to attack them. Otherwise they turn on who hits them.
-        refuses_orders: An order that cannot be carried out leaves the last one in force. Otherwise it stops
-            the unit.
+        healers_stay: An enemy healer stays with its patient, and without one halts near allies. Otherwise it
+            chooses anew at each scan, and flies on.
+        checks_orders: An order that cannot be carried out leaves the last one in force, and healing ends at
+            full health. Otherwise the first stops the unit, and the second goes on.
+        regenerates_by_step: Units regain points at the start of a step, which is quicker. Otherwise they do
+            in each loop.
         spiral_spawns: A side is packed as the game packs it, and the enemies have walked one loop at the
             first observation. Otherwise it is packed on a tight lattice.
         coin_slots: Each enemy takes the first or the last free slot. Otherwise slots are grouped by type.
+        shortest_paths: Paths round walls are the shortest. Otherwise they cross the fewest cells.
         units: The fields of each stock unit type.
     """
 
     steers: bool
     ranks_threats: bool
-    refuses_orders: bool
+    healers_stay: bool
+    checks_orders: bool
+    regenerates_by_step: bool
     spiral_spawns: bool
     coin_slots: bool
+    shortest_paths: bool
     units: dict[str, dict[str, Any]]
 
 

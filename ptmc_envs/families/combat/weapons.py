@@ -115,6 +115,7 @@ def _sweep(units: np.ndarray, kinds: np.ndarray, i: int, target: Record) -> None
         else:
             other.burner = i
             other.burn_wait = kind.beam_delay
+            other.calm = 0
 
 
 @inner_inlined
@@ -132,15 +133,19 @@ def _land_shot(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
 
 
 @inner_inlined
-def advance_hits(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
+def advance_hits(units: np.ndarray, kinds: np.ndarray, i: int) -> bool:
     """One loop of the shot that a unit has under way, and of the beam that has crossed it.
 
     Args:
         units: The battle, [U].
         kinds: KIND records, [K].
         i: The unit, alive or not.
+
+    Returns:
+        Whether either has arrived.
     """
     unit = units[i]
+    arrives = (unit.shot_wait == 1) | (unit.burn_wait == 1)
     if unit.shot_wait > 0:
         unit.shot_wait -= 1
         if unit.shot_wait == 0:
@@ -149,6 +154,7 @@ def advance_hits(units: np.ndarray, kinds: np.ndarray, i: int) -> None:
         unit.burn_wait -= 1
         if unit.burn_wait == 0:
             _burn(units, kinds, i)
+    return arrives
 
 
 @inner_inlined
@@ -197,7 +203,7 @@ def release(units: np.ndarray, kinds: np.ndarray, stream: np.ndarray, i: int) ->
         unit.cooldown += kind.period + jitter - kind.wind_up
     unit.fired_at = unit.target
     if kind.backswing > 0:
-        unit.backswing = kind.hit_gap + kind.backswing
+        unit.standstill = kind.hit_gap + kind.backswing
     if unit.shot_wait > 0:
         _land_shot(units, kinds, i)
     if kind.weapon == BEAM:
@@ -232,21 +238,31 @@ def heal(unit: Record, kind: Record, patient: Record, patient_kind: Record) -> N
 
 
 @inner_inlined
-def recover(unit: Record, kind: Record) -> None:
-    """One loop's cooling and regeneration. What a cooldown overshoots carries over to an attack at once.
+def cool(unit: Record) -> None:
+    """One loop of a unit's waits. What a cooldown overshoots carries over to an attack at once.
+
+    Args:
+        unit: A living unit.
+    """
+    cooled = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
+    unit.cooldown = cooled if unit.wind_up == 0 else unit.cooldown
+    unit.standstill -= unit.standstill > 0
+
+
+@inner_inlined
+def regenerate(unit: Record, kind: Record, loops: int) -> None:
+    """Let a unit regain shield, health and energy.
 
     Args:
         unit: A living unit.
         kind: Its kind.
+        loops: For how long.
     """
-    cooled = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
-    unit.cooldown = cooled if unit.wind_up == 0 else unit.cooldown
-    unit.backswing -= unit.backswing > 0
-    waits = unit.shield_wait > 0
-    unit.shield_wait -= waits
-    if (unit.shield < kind.shield) & (not waits):
-        unit.shield = min(unit.shield + SHIELD_REGENERATION, kind.shield)
+    waited = min(unit.shield_wait, loops)
+    unit.shield_wait -= waited
+    if unit.shield < kind.shield:
+        unit.shield = min(unit.shield + SHIELD_REGENERATION * (loops - waited), kind.shield)
     if kind.regeneration > 0 and unit.health > 0:
-        unit.health = min(unit.health + kind.regeneration, kind.health)
+        unit.health = min(unit.health + kind.regeneration * loops, kind.health)
     if kind.max_energy > 0:
-        unit.energy = min(unit.energy + kind.energy_regeneration, kind.max_energy)
+        unit.energy = min(unit.energy + kind.energy_regeneration * loops, kind.max_energy)

@@ -7,7 +7,7 @@ same on every machine and with the JIT off.
 Shapes: B battles, U units in a battle, N allies, M enemies, K kinds of unit.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,9 +34,7 @@ def _records(floats: str, integers: str, flags: str) -> np.dtype:
 
 
 # The switches of `versions.Rules` that a step reads.
-RULES = _records(
-    "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15", "", "steers ranks_threats refuses_orders hunt"
-)
+RULES = _records("", "", "steers ranks_threats healers_stay checks_orders regenerates_by_step hunt")
 
 # A unit type, as `unit_types.UnitType` describes it, in loops.
 KIND = _records(
@@ -70,15 +68,32 @@ UNIT = _records(
     "heading "  # of an ally's move, as an index into HEADINGS
     "falter "  # loops that it stands once its way is free, having been forced backwards
     "fired_at "  # whom it hit or healed in this step, for pictures
-    "course "  # loops for which it keeps its present move
-    "backswing "  # loops that it still stands after an attack
+    "calm "  # loops in which it has nothing to decide; 0 between steps
+    "standstill "  # loops that it must stand, as after an attack
     "burner burn_wait",  # whose beam has crossed it, and the loops until that hurts
     "alive ally walking "
     "busy "  # it has a target or somewhere to go, so friends cannot push it
+    "on_course "  # its move holds until the next course is set
     "ordered",  # a hunting enemy was sent after its target, and takes no other
 )
 # Version 0 of the rules never reads these fields, and its snapshots do not hold them.
-SINCE_VERSION_1 = ("way", "course", "backswing", "burner", "burn_wait")
+SINCE_VERSION_1 = ("way", "calm", "standstill", "burner", "burn_wait", "on_course")
+
+
+class Setting(NamedTuple):
+    """What all battles of a batch share, in the order in which `rules.step` takes it.
+
+    Attributes:
+        kinds: KIND records, [K].
+        switches: One RULES record, [1].
+        floors: The terrain's, [2, height, width].
+        via: The terrain's, [floor, to, from].
+    """
+
+    kinds: np.ndarray
+    switches: np.ndarray
+    floors: np.ndarray
+    via: np.ndarray
 
 
 @inner_inlined
@@ -129,6 +144,6 @@ def enlist(unit: Record, kinds: np.ndarray, index: int, ally: bool) -> None:
     unit.x = unit.y = unit.vx = unit.vy = unit.pace = unit.way = unit.cooldown = 0.0
     unit.goal_x = unit.goal_y = unit.post_x = unit.post_y = 0.0
     unit.target = unit.shot_target = unit.attacker = unit.fired_at = unit.burner = NOBODY
-    unit.wind_up = unit.backswing = unit.shot_wait = unit.burn_wait = unit.shield_wait = unit.scan_wait = 0
-    unit.side = unit.heading = unit.falter = unit.course = 0
-    unit.walking = unit.busy = unit.ordered = False
+    unit.wind_up = unit.standstill = unit.shot_wait = unit.burn_wait = unit.shield_wait = unit.scan_wait = 0
+    unit.side = unit.heading = unit.falter = unit.calm = 0
+    unit.walking = unit.busy = unit.on_course = unit.ordered = False
