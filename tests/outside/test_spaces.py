@@ -132,6 +132,14 @@ def test_a_state_space_gives_the_states_bounds_and_pictures():
     assert pictures(task.structure.state) == [(1, 3, 4, 4, False)]
 
 
+def test_bounds_that_exclude_zero_are_kept_as_declared():
+    task = task_of(Still([Box(1000, 1010, (1,)), Box(1005, 1020, (2,))]))
+    assert bounds(task.obs) == ([0, 0], [1020, 1020])
+    assert task.obs.per_feature("declared_low").tolist() == [1000, 1005]
+    assert task.state.per_feature("declared_low").tolist() == [1000, 1005] * 2
+    assert task.state.per_feature("declared_high").tolist() == [1020] * 4
+
+
 def test_shorter_observations_are_padded_with_zeros():
     own = Still([Box(-2, -1, (1,)), Box(1, 5, (3,))])
     env, obs, _ = started(own)

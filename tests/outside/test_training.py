@@ -15,9 +15,12 @@ from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
 from tests.agents.helpers import rows
 from tests.outside.corridor import CORRIDOR, Corridor
+from tests.outside.test_episodes import Shifts
+from tests.outside.test_tuples import FORAGING
+from tests.studies.helpers import finished, sweep, toml, write
 
 ROOT = Path(__file__).parents[2]
-TUTORIAL = (ROOT / "docs" / "your-task.md").read_text()
+TUTORIAL = (ROOT / "docs" / "your-prior.md").read_text()
 EXAMPLE = ROOT / "examples" / "own_prior" / "spread.py"
 PRIORS = "tests.outside.test_priors"
 SMALL = {"evals": 1, "eval_episodes": 2, "num_envs": 4}
@@ -100,3 +103,48 @@ def test_a_class_is_stored_by_its_name(tmp_path):
     assert ptmc_agents.evaluate(tmp_path, episodes=3)["episodes"] == 3
     with pytest.raises(InputError, match="keeps the environment it began with"):
         ptmc_agents.resume(tmp_path, env=Corridor)
+
+
+@pytest.mark.parametrize("algo", ["mappo", "qmix"])
+def test_agents_that_return_train_and_each_win_counts_once(algo, tmp_path):
+    settings = SMALL | {"env_args": {"flags": [True] * 7}, "network": "gru"}
+    metrics = rows(ptmc_agents.train(algo, Shifts, steps=1000, out=tmp_path, **settings))
+    assert all(math.isfinite(value) for row in metrics for key, value in row.items() if key != "phase")
+    assert metrics[-1]["eval/win_rate"] == 1
+    assert ptmc_agents.evaluate(tmp_path, episodes=5)["win_rate"] == 1
+
+
+@pytest.mark.parametrize("env", [FORAGING, "tests.outside.orchard:farm/Orchard-2.5ha-v0"])
+def test_every_command_takes_a_gymnasium_id(env, in_tmp):
+    train = f"train --algo qmix --env {env} --steps 200 --evals 1 --eval-episodes 2 --num-envs 2 --out run"
+    for line in (train, "train --resume run", "eval run --episodes 2", "watch run --out team.gif"):
+        assert main(line.split()) == 0
+    assert (in_tmp / "team.gif").exists()
+    write(envs=[env], env_args=None)
+    assert sweep("--jobs", "1") == 0 and len(finished()) == 1
+
+
+THEIRS = {
+    "variant": "hard",
+    "scenario": "rush_hour",
+    "num_envs": 3,
+    "render_mode": "x",
+    "env": 1,
+    "strict": True,
+}
+
+
+def demanding(variant, scenario, num_envs, render_mode, env, strict, prior):
+    assert [variant, scenario, num_envs, render_mode, env, strict, prior] == [*THEIRS.values(), 0.5]
+    return Corridor(render_mode="rgb_array")
+
+
+def test_colliding_keywords_reach_the_function_from_flags_and_studies(in_tmp):
+    name = f"{__name__}:demanding"
+    flags = " ".join(f"--env-arg {key}={toml(value)}" for key, value in (THEIRS | {"prior": 0.5}).items())
+    train = f"train --algo ptmc-mappo --env {name} {flags} --prior {PRIORS}:Together --steps 200 --evals 1"
+    watch = f"watch --env {name} {flags} --prior {PRIORS}:Together --out random.gif"
+    for line in (f"{train} --num-envs 2 --out run", "eval run --episodes 2", "watch run --overlay", watch):
+        assert main(line.split()) == 0
+    write(envs=[name], env_args=THEIRS | {"prior": 0.5})
+    assert sweep("--jobs", "1") == 0 and len(finished()) == 1

@@ -35,14 +35,21 @@ class Row:
         """The number of entries."""
         return len(self.low)
 
-    def layout(self, name: str) -> Layout:
+    def layout(self, name: str, may_be_blank: bool) -> Layout:
         """One block that holds the whole row, with each entry's own bounds.
 
         Args:
             name: The block's name.
+            may_be_blank: Whether any entry may be 0, as an absent agent's are. "low" and "high" then hold 0,
+                and "declared_low" and "declared_high" keep the space's own bounds.
         """
-        block = Block(name, self.size, float(self.low.min()), float(self.high.max()))
-        return Layout([block]).overriding("low", self.low).overriding("high", self.high)
+        low = np.minimum(self.low, 0) if may_be_blank else self.low
+        high = np.maximum(self.high, 0) if may_be_blank else self.high
+        layout = Layout([Block(name, self.size, float(low.min()), float(high.max()))])
+        bounds = {"low": low, "high": high, "declared_low": self.low, "declared_high": self.high}
+        for attribute, values in bounds.items():
+            layout = layout.overriding(attribute, values)
+        return layout
 
 
 def unbounded(size: int) -> Row:
@@ -86,14 +93,14 @@ def end_to_end(rows: Sequence[Row], prefixes: Sequence[str] = ()) -> Row:
 
 
 def overlaid(rows: Sequence[Row]) -> Row:
-    """A row that can hold any one of these, padded with zeros at its end, or nothing but zeros.
+    """A row that can hold any one of these from its start.
 
     Args:
         rows: The rows. A picture is kept only if all of them have it.
     """
     size = max(row.size for row in rows)
-    low = np.zeros(size)
-    high = np.zeros(size)
+    low = np.full(size, math.inf)
+    high = np.full(size, -math.inf)
     for row in rows:
         low[: row.size] = np.minimum(low[: row.size], row.low)
         high[: row.size] = np.maximum(high[: row.size], row.high)
@@ -115,7 +122,7 @@ def _describe_leaf(space: spaces.Space, name: str) -> Row:
     box: Any = spaces.flatten_space(space)
     low = np.where(box.low.astype(float) <= -_NO_BOUND, -math.inf, box.low.astype(float))
     high = np.where(box.high.astype(float) >= _NO_BOUND, math.inf, box.high.astype(float))
-    shape = space.shape or () if isinstance(space, spaces.Box | spaces.MultiBinary) else ()
+    shape = space.shape if isinstance(space, spaces.Box | spaces.MultiBinary) else ()
     if len(shape) == 2:
         # A table of floats with a row for each unit has two axes too, but it is seldom square and uniform.
         is_uniform = (low == low[:1]).all() and (high == high[:1]).all()

@@ -20,7 +20,6 @@ from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 
 from ptmc_envs import schema
 from ptmc_envs.families.outside.tuples import TupleTeam
-from ptmc_envs.families.upstream.interface import InPlace as InPlace
 from ptmc_envs.schema import InputError
 
 _FUNCTION_NAME = re.compile(r"[\w.]+:[\w.]+")

@@ -93,7 +93,7 @@ class Team:
     Attributes:
         members: Each agent's part, by its name, in the order of `possible_agents`.
         n_actions: The most actions that any agent has.
-        row: The description of a padded observation. Its bounds hold 0, which an absent agent shows.
+        row: The description of a padded observation.
     """
 
     def __init__(self, env: ParallelEnv) -> None:
