@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Packages are installed uncompiled. If Python may not cache their bytecode, every process compiles PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup football demo test test-full test-install test-ecosystem lint
+.PHONY: setup football demo docs test test-full test-install test-ecosystem lint
 
 setup: $(READY)
 
@@ -26,6 +28,9 @@ football: $(READY)
 
 demo: $(READY)
 	$(BIN)/ptmc demo
+
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
@@ -75,3 +80,4 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports

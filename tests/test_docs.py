@@ -1,7 +1,11 @@
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+from mkdocs.exceptions import Abort
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,3 +32,17 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_manual_builds_with_its_generated_reference(tmp_path):
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path)))
+    assert "--handover-epsilon" in (tmp_path / "reference-commands.html").read_text()
+    assert "ptmc/SMACSim-2c_vs_64zg-v1" in (tmp_path / "reference-ids.html").read_text()
+    assert "Policy.act(obs, action_mask)" in (tmp_path / "reference-python.html").read_text()
+
+
+def test_a_broken_link_fails_the_build(tmp_path):
+    (tmp_path / "index.md").write_text("[there](index.md#nowhere)")
+    nav = ["index.md"]
+    with tempfile.TemporaryDirectory() as site, pytest.raises(Abort):
+        build(load_config(str(ROOT / "mkdocs.yml"), docs_dir=str(tmp_path), site_dir=site, nav=nav, hooks=[]))
