@@ -141,7 +141,7 @@ def test_a_users_encoder_still_gets_the_observations_as_they_are():
 def evaluation_steps(out, length, **settings):
     Lamp.played = 0
     keywords = {"kind": "tiny", "length": length}
-    ptmc_agents.train("ippo", Lamp, out=out, steps=1000, env_args=keywords, width=4, **settings)
+    ptmc_agents.train("ippo", Lamp, out=out, steps=1000, env_args=keywords, width=4, num_envs=20, **settings)
     return Lamp.played - 1000
 
 

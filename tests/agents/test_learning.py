@@ -10,6 +10,7 @@ from tests.agents.helpers import collector, play, quick, rows
 from tests.marks import sampled
 
 BASES = ["ippo", "mappo", "iql", "vdn", "qmix"]
+PAPERS_METHODS = ["ptmc-mappo", "ptmc-qmix"]
 
 
 @pytest.mark.parametrize("algo", [name for name in ALGORITHMS if "ptmc" not in name])
@@ -18,12 +19,14 @@ def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:pre-training reached its cap")
-@pytest.mark.parametrize("algo", [name for name in ALGORITHMS if "ptmc" in name])
+@pytest.mark.parametrize("algo", sampled([name for name in ALGORITHMS if "ptmc" in name], PAPERS_METHODS))
 def test_ptmc_learns_to_catch_prey_that_its_tacit_model_never_meets(algo, tmp_path):
-    """Four predators have ten steps for two stags, which pay 10 each. Uniform play returns about 5."""
-    hunt = {"predators": 4, "stags": 2, "hares": 0, "episode_limit": 10}
-    run = quick(algo, tmp_path, steps=12_000, env_args=hunt, evals=1, eval_episodes=100)
-    assert rows(run)[-1]["eval/return"] > 15
+    """Uniform play returns 0.2 here, and wandering while catching whenever that is possible returns 2."""
+    hunt = {"predators": 3, "stags": 2, "hares": 0, "episode_limit": 8, "sight": 2}
+    settings = {"lr": 5e-3, "rollout_steps": 8, "pretrain_share": 0.05, "evals": 1, "eval_episodes": 200}
+    if "qmix" in algo:
+        settings |= {"epsilon_steps": 5000, "updates": 4, "target_interval": 8}
+    assert rows(quick(algo, tmp_path, steps=20_000, env_args=hunt, **settings))[-1]["eval/return"] > 4
 
 
 @pytest.mark.parametrize("algo", sampled(BASES, ["mappo", "qmix"]))
