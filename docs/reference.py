@@ -72,7 +72,10 @@ def ids_page() -> str:
 
 def python_page() -> str:
     """Return the page of every public name."""
-    parts = ["# Python", "These are the public names. Every other name may change from one release to the next."]
+    parts = [
+        "# Python",
+        "These are the public names. Every other name may change from one release to the next.",
+    ]
     for module in (ptmc_envs, ptmc_envs.structure, ptmc_agents, extend):
         parts.append(f"## {module.__name__}")
         for name in module.__all__:

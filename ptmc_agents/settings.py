@@ -134,4 +134,7 @@ class LearnerSettings(NetworkSettings):
     )
     max_grad_norm: float = field(10.0, "gradient norm limit")
 
-    by_family: ClassVar[Overrides] = {"engine": dict(num_envs=ENGINE_ENVS)}
+    by_family: ClassVar[Overrides] = {
+        "engine": dict(num_envs=ENGINE_ENVS),
+        "gymnasium": dict(lr_decay=0.0),  # its rewards tend to be sparse, so learning often begins late
+    }

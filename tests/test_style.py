@@ -43,12 +43,16 @@ def test_the_check_finds_what_is_missing():
 
 @pytest.mark.parametrize("package", SOURCES)
 def test_every_public_name_has_a_docstring_that_lists_its_arguments(package):
-    faults = [f"{path}: {fault}" for path, tree in SOURCES[package].items() for fault in undocumented(tree.body)]
+    faults = [
+        f"{path}: {fault}" for path, tree in SOURCES[package].items() for fault in undocumented(tree.body)
+    ]
     assert faults == []
 
 
 def test_the_agents_use_only_public_names_of_the_environments():
-    public = {module.__name__: module.__all__ for module in (ptmc_envs, ptmc_envs.schema, ptmc_envs.structure)}
+    public = {
+        module.__name__: module.__all__ for module in (ptmc_envs, ptmc_envs.schema, ptmc_envs.structure)
+    }
     used = set()
     for tree in SOURCES["ptmc_agents"].values():
         for node in ast.walk(tree):

@@ -65,8 +65,8 @@ class Learner(nn.Module, ABC):
         self.components: list[Component] = []
         self.obs_scale = make_scale(settings.input_scale, task.obs.size)
         self.state_scale = make_scale(settings.input_scale, task.state.size)
-        for scale, layout in ((self.obs_scale, task.obs), (self.state_scale, task.state)):
-            scale.declare(layout.per_feature("low").astype(float), layout.per_feature("high").astype(float))
+        self.obs_scale.declare(*task.obs.declared_bounds())
+        self.state_scale.declare(*task.state.declared_bounds())
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.actor = self.make_actor(self.shape, settings)

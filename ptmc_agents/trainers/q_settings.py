@@ -54,6 +54,7 @@ class QSettings(LearnerSettings):
             epsilon_steps=100_000,
         ),
         "football": dict(gamma=0.99, lr=5e-4, updates=4, replay_steps=200_000, td_lambda=0.8),
+        "gymnasium": dict(priority=0.5),  # so that its few rewarded chunks are drawn more often
         "large": dict(replay_steps=80_000),
         "huge": dict(replay_steps=10_000),
     }

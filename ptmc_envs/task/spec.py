@@ -64,6 +64,15 @@ class Layout:
         values = [getattr(block, attribute) for block in self.blocks]
         return np.repeat(values, [block.size for block in self.blocks])
 
+    def declared_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's least and greatest value as the task declares them, both [size] float64.
+
+        An outside task's need not hold 0. Its "low" and "high" always do, for the rows of absent agents.
+        """
+        low = self._overrides.get("declared_low", self.per_feature("low"))
+        high = self._overrides.get("declared_high", self.per_feature("high"))
+        return low.astype(np.float64), high.astype(np.float64)
+
     def overriding(self, attribute: str, values: np.ndarray) -> "Layout":
         """The same blocks, with another answer from `per_feature`.
 

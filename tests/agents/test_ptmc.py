@@ -90,7 +90,7 @@ KL = 0.75 * log(1.5) + 0.25 * log(0.5)
 def test_the_constraint_on_paper(gate, reward, opened):
     """The tacit model plays (3/4, 1/4) and the student (1/2, 1/2), so rho is 2/3 or 2. Of five agents,
     0 has a negative advantage, 1 a positive one, 2 took an opponent action, 3 agrees and 4 is dead."""
-    source, _, constraint = constrained("mappo", PtmcSettings(gate=gate))
+    source, _, constraint = constrained("mappo", PtmcSettings(gate=gate, alpha_tac=0.01))
     batch = source.collect(100)[0].map(lambda rows: rows[:1])
     batch.columns["constraint_support"] = torch.tensor([True, True, False, False, False, False]).expand(
         1, 1, 5, 6

@@ -8,6 +8,7 @@ import pytest
 
 import ptmc_agents
 from ptmc_agents import store
+from ptmc_agents.runs.config import RunConfig
 from tests.agents.helpers import rows
 
 STORED = Path(__file__).parent / "stored"
@@ -46,3 +47,14 @@ def test_an_actor_plays_as_it_did(path):
     policy = ptmc_agents.load(path)
     policy.reset(seed=0)
     assert policy.act(seen["obs"], seen["action_mask"]).tolist() == seen["actions"]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format-1/stopped/ptmc-*")), ids=lambda p: p.name)
+def test_the_first_edition_gives_the_defaults_that_its_runs_were_made_with(path):
+    stored = json.loads((path / "config.json").read_text())
+    first = RunConfig.create(stored["algo"], stored["env"], 600, 0, {}, {}, edition=1).settings
+    assert first["alpha_tac"] == stored["settings"]["alpha_tac"]
+    assert RunConfig.load(path / "config.json").settings["pretrain_metric"] == "uncounted"
+    assert RunConfig.create(f"{stored['algo']}-plus", stored["env"], 600, 0, {}, {}, edition=1).settings[
+        "imitation"
+    ]

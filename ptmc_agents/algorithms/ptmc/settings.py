@@ -11,7 +11,6 @@ from ptmc_envs import InputError
 
 _ROLLOUT_HELP = "steps of each environment between updates in pre-training"
 _CHECKS_HELP = "checks in a row that must meet the thresholds to end pre-training"
-_ALPHA_HELP = "base weight of the constraint (Eq. 37); 0 is 'w/o Constr.'"
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class PtmcSettings(PretrainingSettings):
     warm_start: float = field(
         1.0, "share of the tacit model in the first actor, the rest fresh; 0 is 'w/o Pretr.'", 0, 1
     )
-    alpha_tac: float = field(0.01, _ALPHA_HELP)
+    alpha_tac: float = field(0.001, "base weight of the constraint (Eq. 37); 0 is 'w/o Constr.'")
     gate: Literal["advantage", "reward", "always"] = field(
         "advantage", "what must be negative to open the gate; reward is Eq. 10, always is 'w/o BinGate'"
     )
@@ -97,8 +96,6 @@ class PtmcSettings(PretrainingSettings):
 class PtmcPPOSettings(PretrainingForPPO, PtmcSettings):
     """PTMC's settings with a base on the on-policy loop."""
 
-    alpha_tac: float = field(0.001, _ALPHA_HELP)
-
 
 @dataclass(frozen=True)
 class PtmcQSettings(PretrainingForQ, PtmcSettings):
@@ -114,7 +111,7 @@ class PtmcQSettings(PretrainingForQ, PtmcSettings):
     imitation_temperature: float = field(0.1, "what Q-values are divided by to imitate as logits", 1e-6)
 
     former: ClassVar[Mapping[int, Overrides]] = {
-        1: {EVERY_TASK: dict(handover_epsilon=1.0, constraint_scale="differentiated")}
+        1: {EVERY_TASK: dict(alpha_tac=0.01, handover_epsilon=1.0, constraint_scale="differentiated")}
     }
 
 
