@@ -1,192 +1,205 @@
-"""CDS (Li et al. 2021): each agent has a Q head of its own beside the shared one, and is paid for behaving
-in a way that reveals its identity. An L1 term keeps the own heads small. Equations are its appendix's.
+"""CDS (Li et al. 2021): each agent has a Q head of its own, and is paid for revealing its identity.
 
-Departures: Eq. 11 and 13 apply every head to the same history, as printed. The models read h_t for the
-history, so feed-forward networks work too, and learn from a sample of each batch. The dead earn nothing.
+An L1 term keeps the own heads small beside the shared one. Equations are those of the paper's appendix.
+
+Departures: the estimators read h_t for the history, so feed-forward networks work too. The dead earn nothing.
+
+Shapes: R steps of single agents, N agents, A actions.
 """
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from ptmc_agents import losses
-from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
-from ptmc_agents.algorithms.qplex import DuplexMixer, QplexSettings
+from ptmc_agents.algorithms.cds_estimators import AgentSteps, Estimators
+from ptmc_agents.algorithms.cds_settings import CdsSettings
+from ptmc_agents.algorithms.qmix import Qmix
+from ptmc_agents.algorithms.qplex import DuplexMixer
 from ptmc_agents.nets.headed import HeadedNetwork
 from ptmc_agents.nets.interface import Network
-from ptmc_agents.nets.layers import IdentityMlp, ParallelLinear, mlp
+from ptmc_agents.nets.layers import ParallelLinear
 from ptmc_agents.nets.shape import Shape
-from ptmc_agents.settings import Overrides
 from ptmc_agents.trainers.averages import Averages
 from ptmc_agents.trainers.choice import Choice
 from ptmc_envs import TaskSpec
-from ptmc_envs.schema import field
 
-MODEL_STEPS = 512  # drawn from each batch for the models to learn from
+# How the authors train their estimators.
+MODEL_LR = 3e-4
+MODEL_MINIBATCH = 256
+MODEL_GRAD_NORM = 1.0
+
+SAMPLED_STEPS = 512  # that the estimators learn from when `model_passes` is 0
 ROW_MULTIPLE = 128
-
-_TABLE_1 = {  # beta, beta1, beta2, lambda
-    "pacmen": (0.15, 2.0, 1.0, 0.01),
-    "6h_vs_8z": (0.1, 2.0, 1.0, 0.1),
-    "MMM2": (0.07, 2.0, 1.0, 0.1),
-    "3s5z_vs_3s6z": (0.03, 2.0, 1.0, 0.1),
-    "corridor": (0.1, 0.5, 0.5, 0.1),
-    "3s_vs_5z": (0.04, 0.5, 0.5, 0.1),
-    "5m_vs_6m": (0.01, 2.0, 1.0, 0.1),
-    "football": (0.1, 0.5, 1.0, 0.1),
-}
-_NETWORKS: dict[str, Any] = dict(agent_id=False, transformation="attention")
-_AUTHORS = {
-    task: dict(zip(("beta", "beta1", "beta2", "l1"), row, strict=True)) | _NETWORKS
-    for task, row in _TABLE_1.items()
-}
-_AUTHORS["pacmen"]["transformation"] = "none"
-_AUTHORS["football"]["priority"] = 0.6
+LEAST_CHANCE = 1e-12
 
 
-@dataclass(frozen=True)
-class CdsSettings(QplexSettings, QmixSettings):
-    mixer: Literal["qplex", "qmix"] = field("qplex", "how the utilities are mixed")
-    beta: float = field(0.001, "weight of the intrinsic reward")
-    beta1: float = field(1.0, "weight, within it, of the terms that know the agent's identity")
-    beta2: float = field(1.0, "weight, within it, of action diversity")
-    l1: float = field(0.1, "weight of the mean absolute output of the agents' own heads")
-    action_estimator: Literal["uniform", "variational"] = field("uniform", "of p(a | history): Eq. 13 or 11")
-    obs_estimator: Literal["forward", "backward"] = field("forward", "of observation diversity: Eq. 15 or 21")
-    model_width: int = field(64, "units in each hidden layer of the estimators", 1, 4096)
+def action_diversity(q: Tensor, policies: Tensor, weights: Tensor | None, beta1: float) -> Tensor:
+    """Return KL(softmax(beta1 Q) || p) [R], where p is a mixture of policies.
 
-    by_family: ClassVar[Overrides] = {
-        "combat": _NETWORKS | dict(beta=0.01),
-        "pacmen": dict(beta=0.05, beta2=2.0, l1=0.01),
-        "football": _AUTHORS["football"],
-    }
-    presets: ClassVar[Overrides] = {
-        **{f"cds-{task}": values for task, values in _AUTHORS.items()},
-        **{name: _NETWORKS | dict(model_width=128) for name in ("pymarl", "pymarl2")},
-    }
-
-
-def action_diversity(q: Tensor, every_head: Tensor, log_identity: Tensor | None, beta1: float) -> Tensor:
-    """KL(softmax(beta1 Q) || p(. | tau)) for each of R histories.
-
-    `q` [A, R] is the agent's own and `every_head` [N, A, R] each agent's on that history. p mixes their
-    softmaxes by `log_identity` [N, R] (Eq. 11), or without it evenly (Eq. 13).
+    Args:
+        q: The acting agent's Q-values, [A, R].
+        policies: The Q-values whose softmaxes are mixed, [N, A, R].
+        weights: The share of each in the mixture, [N, R], or None for equal shares.
+        beta1: The inverse temperature of the acting agent's policy.
     """
-    policies = every_head.softmax(1)
-    mixture = (
-        policies.mean(0) if log_identity is None else (log_identity.exp().unsqueeze(1) * policies).sum(0)
-    )
-    return losses.masked_kl((beta1 * q).log_softmax(0).T, mixture.clamp(min=1e-12).log().T)
+    chances = policies.softmax(1)
+    mixture = chances.mean(0) if weights is None else (weights.unsqueeze(1) * chances).sum(0)
+    log_own = (beta1 * q).log_softmax(0)
+    log_mixture = mixture.clamp(min=LEAST_CHANCE).log()
+    return losses.masked_kl(log_own.T, log_mixture.T)
 
 
 class OwnHeadsNet(HeadedNetwork):
-    def __init__(self, base: Network, settings: CdsSettings) -> None:
+    """A Q-network plus a linear head for each agent.
+
+    Args:
+        base: The shared network.
+    """
+
+    def __init__(self, base: Network) -> None:
         super().__init__(base)
         shape = base.shape
-        gain = base.role.gain
         self.per_agent = True
-        self.extra["own"] = ParallelLinear(shape.n_agents, settings.width, len(shape.actions), gain)
+        self.extra["own"] = ParallelLinear(shape.n_agents, base.settings.width, shape.n_actions, base.role.gain)
 
-    def add_heads(self, scores: Tensor, hidden: Tensor, latent: Tensor | None) -> Tensor:
-        return scores + self.extra["own"](hidden)
+    @override
+    def add_heads(self, scores: Tensor, features: Tensor, latent: Tensor | None) -> Tensor:
+        return scores + self.own_q(features)
 
-    def every_head(self, hidden: Tensor, q: Tensor, agent: Tensor) -> Tensor:
-        """Each agent's Q-values for each of the histories [R, width]: [N, A, R]."""
-        weight = self.get_parameter("extra.own.weight").mT
-        bias = self.get_parameter("extra.own.bias").mT
-        own = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), hidden.T).unflatten(0, weight.shape[:2])
+    def own_q(self, features: Tensor) -> Tensor:
+        """Return what each agent's own head adds to its Q-values, [..., N, A].
+
+        Args:
+            features: [..., N, width].
+        """
+        return self.extra["own"](features)
+
+    def every_head(self, history: Tensor, q: Tensor, agent: Tensor) -> Tensor:
+        """Return the Q-values [N, A, R] that each agent would have after each history.
+
+        Args:
+            history: The features of R histories, [R, width].
+            q: The Q-values of the agents whose histories they are, [A, R].
+            agent: Those agents, [R].
+        """
+        heads = self.extra["own"]
+        assert isinstance(heads, ParallelLinear)
+        own = heads.apply_all(history)
         shared = q - own.gather(0, agent.expand(1, *q.shape))[0]
         return own + shared
 
 
-class Estimators(nn.Module):
-    """The variational models. Arguments are rows of single agents' steps; results are log-likelihoods [R]."""
-
-    def __init__(self, task: TaskSpec, s: CdsSettings) -> None:
-        super().__init__()
-        n, obs_dim, width = task.n_agents, task.obs.size, s.model_width
-        self.n_actions, self.predicts = task.n_actions, s.obs_estimator == "forward"
-        known = s.width + obs_dim + task.n_actions
-        if self.predicts:  # q_phi(o' | tau, a, id) and q_phi2(o' | tau, a)
-            self.informed = IdentityMlp(known, width, obs_dim, n)
-            self.plain = IdentityMlp(known, width, obs_dim)
-        else:  # q_eta1(id | o', tau, a) and q_eta2(id | tau, a)
-            self.informed = IdentityMlp(known + obs_dim, width, n)
-            self.plain = IdentityMlp(known, width, n)
-        self.identity = mlp(s.width, width, width, n) if s.action_estimator == "variational" else None
-
-    def forward(
-        self, hidden: Tensor, obs: Tensor, actions: Tensor, next_obs: Tensor, agent: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        known = torch.cat([hidden, obs, nn.functional.one_hot(actions, self.n_actions).float()], -1)
-        if self.predicts:
-            errors = (model(known, agent).sub_(next_obs) for model in (self.informed, self.plain))
-            informed, plain = (torch.linalg.vector_norm(error, dim=-1).square() for error in errors)
-            return -informed, -plain
-        informed, plain = self.informed(torch.cat([known, next_obs], -1), agent), self.plain(known, agent)
-        return losses.pick(informed.log_softmax(-1), agent), losses.pick(plain.log_softmax(-1), agent)
-
-    def log_identity(self, hidden: Tensor) -> Tensor | None:
-        """log q_xi(id | tau) as [N, R], or None for the uniform estimator."""
-        return None if self.identity is None else self.identity(hidden).T.log_softmax(0)
-
-
-def _steps(choice: Choice, row: Tensor, chunk: Tensor, agent: Tensor) -> tuple[Tensor, ...]:
-    """The arguments of `Estimators`."""
-    _, chunks, agents = choice.actions.shape
-    index = (row * chunks + chunk) * agents + agent
-    hidden, obs, actions = (
-        x.flatten(0, 2) for x in (choice.hidden.detach(), choice.batch.obs, choice.actions)
-    )
-    now = (rows.index_select(0, index) for rows in (hidden, obs, actions))
-    return *now, obs.index_select(0, index + chunks * agents), agent
-
-
 class Cds(Qmix):
+    """CDS, with QPLEX's mixer or QMIX's.
+
+    Args:
+        task: What the task declares.
+        settings: Its settings.
+        seed: Decides the first weights and every later draw.
+        device: Where the networks run.
+    """
+
     actor: OwnHeadsNet
     settings: CdsSettings
     settings_type = CdsSettings
 
+    def __init__(self, task: TaskSpec, settings: CdsSettings, seed: int, device: torch.device) -> None:
+        super().__init__(task, settings, seed, device)
+        self._model_optimiser = torch.optim.Adam(self._estimators.parameters(), MODEL_LR, fused=True)
+
     @classmethod
+    @override
     def make_actor(cls, shape: Shape, settings: CdsSettings) -> Network:
-        return OwnHeadsNet(super().make_actor(shape, settings), settings)
+        return OwnHeadsNet(super().make_actor(shape, settings))
 
+    @override
     def make_mixer(self) -> nn.Module:
-        return (
-            super().make_mixer() if self.settings.mixer == "qmix" else DuplexMixer(self.task, self.settings)
-        )
+        if self.settings.mixer == "qmix":
+            return super().make_mixer()
+        return DuplexMixer(self.task, self.settings)
 
+    @override
     def build(self) -> None:
         super().build()
-        self.side["estimators"] = estimators = Estimators(self.task, self.settings)
-        self.target_estimators = self.lagged(estimators)
+        self.side["estimators"] = Estimators(self.task, self.settings)
+        self.target_estimators = self.lagged(self._estimators)
 
+    @property
+    def _estimators(self) -> Estimators:
+        return self.side["estimators"]  # type: ignore[return-value]
+
+    @override
     def bonus(self, choice: Choice, log: Averages) -> Tensor:
-        s, acting, estimators = self.settings, choice.batch.acting, self.target_estimators
-        found = acting.nonzero()
+        settings = self.settings
+        acting = choice.batch.acting.nonzero()
+        count = len(acting)
         # Some are repeated to round their number up: oneDNN compiles and keeps a kernel for each new size.
-        where = torch.cat([found, found[: -len(found) % ROW_MULTIPLE]]).unbind(1)
-        hidden, *rest = _steps(choice, *where)
-        every_head = self.actor.every_head(hidden, choice.q[where].T, where[2])
-        log_identity = estimators.log_identity(hidden)
-        by_action = action_diversity(choice.q[where].T, every_head, log_identity, s.beta1)
-        informed, plain = estimators(hidden, *rest)
-        reward = torch.zeros_like(choice.hidden[..., 0])
-        reward[where] = s.beta2 * by_action + s.beta1 * informed - plain  # Eq. 15 or 21
-        log.add("cds/action_diversity", losses.row_mean(by_action[: len(found)]))
-        log.add("cds/obs_diversity", losses.row_mean((s.beta1 * informed - plain)[: len(found)]))
-        return s.beta * reward.mean(-1, keepdim=True)
+        repeated = acting[: -count % ROW_MULTIPLE]
+        where = torch.cat([acting, repeated]).unbind(1)
+        steps = AgentSteps.of(choice, *where)
 
-    def side_loss(self, choice: Choice, log: Averages) -> Tensor:
-        own = self.actor.extra["own"](choice.hidden)
-        choice.penalties["cds/l1"] = self.settings.l1 * own.abs().mean((-2, -1))
-        estimators: Estimators = self.side["estimators"]  # type: ignore[assignment]
-        hidden, *rest, agent = _steps(choice, *self.draw_steps(choice.batch, MODEL_STEPS))
-        informed, plain = estimators(hidden, *rest, agent)
-        loss = -losses.row_mean(informed + plain)
-        if (log_identity := estimators.log_identity(hidden)) is not None:
-            loss = loss - losses.row_mean(losses.pick(log_identity.T, agent))
+        by_action = self._action_diversity(choice, where, steps)
+        informed, plain = self.target_estimators(steps)
+        reward = torch.zeros_like(choice.hidden[..., 0])  # [T+1, B, N]
+        reward[where] = settings.beta2 * by_action + settings.beta1 * informed - plain  # Eq. 15 or 21
+
+        by_obs = settings.beta1 * informed - plain
+        log.add("cds/action_diversity", losses.row_mean(by_action[:count]))
+        log.add("cds/obs_diversity", losses.row_mean(by_obs[:count]))
+        return settings.beta * reward.mean(-1, keepdim=True)
+
+    def _action_diversity(self, choice: Choice, where: tuple[Tensor, ...], steps: AgentSteps) -> Tensor:
+        """Return the action-aware term [R] of the steps at the given rows, chunks and agents."""
+        q = choice.q[where].T
+        if self.settings.action_estimator == "team":
+            team = where[:2]
+            policies = choice.q[team].permute(1, 2, 0).contiguous()
+            alive = choice.batch.alive[team].T
+            return action_diversity(q, policies, alive / alive.sum(0), self.settings.beta1)
+        policies = self.actor.every_head(steps.history, q, steps.agent)
+        log_identity = self.target_estimators.log_identity(steps.history)
+        weights = None if log_identity is None else log_identity.exp()  # Eq. 13 or 11
+        return action_diversity(q, policies, weights, self.settings.beta1)
+
+    @override
+    def side_loss(self, choice: Choice, log: Averages) -> Tensor | float:
+        own_q = self.actor.own_q(choice.hidden)
+        choice.penalties["cds/l1"] = self.settings.l1 * own_q.abs().mean((-2, -1))
+        if self.settings.model_passes:
+            self._fit_estimators(choice, log)
+            return 0.0
+        sample = AgentSteps.of(choice, *self.draw_steps(choice.batch, SAMPLED_STEPS))
+        loss = self._estimators.loss(sample)
         log.add("cds/model_loss", loss)
         return loss
+
+    def _fit_estimators(self, choice: Choice, log: Averages) -> None:
+        """Train the estimators on a batch, in shuffled minibatches and with an optimiser of their own."""
+        count = int(choice.batch.acting.sum())
+        for _ in range(self.settings.model_passes):
+            shuffled = AgentSteps.of(choice, *self.draw_steps(choice.batch, count))
+            for start in range(0, count, MODEL_MINIBATCH):
+                minibatch = AgentSteps(*(rows[start : start + MODEL_MINIBATCH] for rows in shuffled))
+                loss = self._estimators.loss(minibatch)
+                loss.backward()
+                for model in self._estimators.children():
+                    nn.utils.clip_grad_norm_(model.parameters(), MODEL_GRAD_NORM, foreach=True)
+                self._model_optimiser.step()
+                self._model_optimiser.zero_grad()
+                log.add("cds/model_loss", loss)
+
+    @override
+    def save_state(self) -> dict[str, Any]:
+        moments = self._model_optimiser.state_dict()["state"]
+        by_name = {str(index): entry for index, entry in moments.items()}
+        return super().save_state() | {"model_optimiser": by_name}
+
+    @override
+    def load_state(self, state: dict[str, Any]) -> None:
+        super().load_state(state)
+        by_name = state.get("model_optimiser", {})  # checkpoints of format 1 have none
+        moments = {int(index): entry for index, entry in by_name.items()}
+        self._model_optimiser.load_state_dict(self._model_optimiser.state_dict() | {"state": moments})

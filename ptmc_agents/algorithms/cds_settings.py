@@ -1,0 +1,69 @@
+"""The settings of CDS, with its authors' set-up for each of their tasks as a preset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from ptmc_agents.algorithms.qmix import QmixSettings
+from ptmc_agents.algorithms.qplex import QplexSettings
+from ptmc_agents.settings import EVERY_TASK, Overrides, field
+from ptmc_agents.trainers.q_settings import QSettings
+
+# The estimators read the network's features. An id among its inputs would tell them what they must infer.
+_NETWORKS: dict[str, Any] = dict(agent_id=False, transformation="attention")
+_PYMARL = _NETWORKS | dict(model_width=128)
+_FOOTBALL = dict(beta=0.1, beta1=0.5, beta2=1.0, l1=0.1, priority=0.6)
+
+# The weights are the appendix's Table 1. The annealing is the code's, or for Pac-Men the appendix's.
+_AUTHORS: dict[str, dict[str, Any]] = {
+    "6h_vs_8z": dict(beta=0.1, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=500_000),
+    "MMM2": dict(beta=0.07, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=500_000),
+    "3s5z_vs_3s6z": dict(beta=0.03, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=500_000),
+    "corridor": dict(beta=0.1, beta1=0.5, beta2=0.5, l1=0.1, epsilon_steps=50_000),
+    "3s_vs_5z": dict(beta=0.04, beta1=0.5, beta2=0.5, l1=0.1, epsilon_steps=50_000),
+    "5m_vs_6m": dict(beta=0.01, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=50_000),
+    "football": _FOOTBALL | dict(epsilon_steps=50_000, batch_chunks=8),
+    "pacmen": dict(
+        beta=0.15,
+        beta1=2.0,
+        beta2=1.0,
+        l1=0.01,
+        epsilon_steps=500_000,
+        transformation="none",
+        rollout_steps=101,  # an episode and its reset, so that each chunk is one whole episode
+        replay_steps=505_000,  # 5,000 of them
+    ),
+}
+
+
+@dataclass(frozen=True)
+class CdsSettings(QplexSettings, QmixSettings):
+    """The settings of CDS."""
+
+    mixer: Literal["qplex", "qmix"] = field("qplex", "how the utilities are mixed")
+    beta: float = field(0.001, "weight of the intrinsic reward")
+    beta1: float = field(1.0, "weight, within it, of the terms that know the agent's identity")
+    beta2: float = field(1.0, "weight, within it, of action diversity")
+    l1: float = field(0.1, "weight of the mean absolute output of the agents' own heads")
+    action_estimator: Literal["uniform", "variational", "team"] = field(
+        "uniform", "of p(a | history): Eq. 13, Eq. 11, or the team's mean policy, as in the authors' code"
+    )
+    obs_estimator: Literal["forward", "backward"] = field("forward", "of observation diversity: Eq. 15 or 21")
+    model_width: int = field(64, "units in each hidden layer of the estimators", 1, 4096)
+    model_passes: int = field(
+        1, "passes of the estimators over each batch; with 0 they take one step, on a sample of it", 0, 100
+    )
+
+    by_family: ClassVar[Overrides] = {
+        "combat": _NETWORKS | dict(beta=0.01),
+        "pacmen": dict(agent_id=False, beta=0.05, beta2=2.0, l1=0.01),
+        "football": _NETWORKS | _FOOTBALL,
+    }
+    presets: ClassVar[Overrides] = {
+        "pymarl": _PYMARL,
+        "pymarl2": _PYMARL,
+        **{f"cds-{task}": {**QSettings.presets["pymarl"], **_PYMARL, **own} for task, own in _AUTHORS.items()},
+    }
+    former: ClassVar[Mapping[int, Overrides]] = {
+        1: {EVERY_TASK: dict(model_passes=0), "pacmen": dict(agent_id=True)}
+    }
