@@ -16,14 +16,16 @@ from typing_extensions import override
 from ptmc_agents import losses
 from ptmc_agents.algorithms.cds_estimators import AgentSteps, Estimators
 from ptmc_agents.algorithms.cds_settings import CdsSettings
+from ptmc_agents.algorithms.footprint import ACTIVATION_COPIES, batch_rows, part_need
 from ptmc_agents.algorithms.qmix import Qmix
-from ptmc_agents.algorithms.qplex import DuplexMixer
+from ptmc_agents.algorithms.qplex import DuplexMixer, duplex_need
 from ptmc_agents.nets.headed import HeadedNetwork
 from ptmc_agents.nets.interface import Network
 from ptmc_agents.nets.layers import ParallelLinear
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.trainers.averages import Averages
 from ptmc_agents.trainers.choice import Choice
+from ptmc_agents.trainers.memory import Need
 from ptmc_envs import TaskSpec
 
 # How the authors train their estimators.
@@ -63,7 +65,9 @@ class OwnHeadsNet(HeadedNetwork):
         super().__init__(base)
         shape = base.shape
         self.per_agent = True
-        self.extra["own"] = ParallelLinear(shape.n_agents, base.settings.width, shape.n_actions, base.role.gain)
+        self.extra["own"] = ParallelLinear(
+            shape.n_agents, base.settings.width, shape.n_actions, base.role.gain
+        )
 
     @override
     def add_heads(self, scores: Tensor, features: Tensor, latent: Tensor | None) -> Tensor:
@@ -117,15 +121,44 @@ class Cds(Qmix):
 
     @override
     def make_mixer(self) -> nn.Module:
-        if self.settings.mixer == "qmix":
+        settings = self.settings
+        if settings.mixer == "qmix":
             return super().make_mixer()
-        return DuplexMixer(self.task, self.settings)
+        return DuplexMixer(
+            self.task, settings.transformation, settings.advantage_heads, settings.advantage_layers
+        )
 
     @override
     def build(self) -> None:
         super().build()
         self.side["estimators"] = Estimators(self.task, self.settings)
         self.target_estimators = self.lagged(self._estimators)
+
+    @classmethod
+    @override
+    def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:
+        agent_steps = batch_rows(settings) * task.n_agents
+        inputs = settings.width + 2 * task.obs.size + task.n_actions
+        weights = 2 * settings.model_width * (inputs + settings.model_width)
+        # The reward is computed without gradient, so it holds one layer at a time.
+        activations = agent_steps * (inputs + 2 * settings.model_width) / ACTIVATION_COPIES
+        estimators = part_need(
+            "the pair of estimators", weights, activations, ("model_width", "batch_chunks")
+        )
+
+        every_head = task.n_agents * task.n_actions
+        names = ("batch_chunks", "rollout_steps", "width")
+        heads = part_need(
+            "the set of own heads", settings.width * every_head, agent_steps * every_head, names
+        )
+        return [*super().memory_needs(task, settings, steps), estimators, heads]
+
+    @classmethod
+    @override
+    def _mixer_need(cls, task: TaskSpec, settings: Any) -> Need:
+        return (
+            super()._mixer_need(task, settings) if settings.mixer == "qmix" else duplex_need(task, settings)
+        )
 
     @property
     def _estimators(self) -> Estimators:

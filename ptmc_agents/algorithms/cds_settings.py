@@ -62,7 +62,9 @@ class CdsSettings(QplexSettings, QmixSettings):
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL,
         "pymarl2": _PYMARL,
-        **{f"cds-{task}": {**QSettings.presets["pymarl"], **_PYMARL, **own} for task, own in _AUTHORS.items()},
+        **{
+            f"cds-{task}": {**QSettings.presets["pymarl"], **_PYMARL, **own} for task, own in _AUTHORS.items()
+        },
     }
     former: ClassVar[Mapping[int, Overrides]] = {
         1: {EVERY_TASK: dict(model_passes=0), "pacmen": dict(agent_id=True)}

@@ -4,4 +4,6 @@ from ptmc_agents.trainers.on_policy import OnPolicyLearner
 
 
 class Ippo(OnPolicyLearner):
+    """Independent PPO."""
+
     critic_sees_state = False

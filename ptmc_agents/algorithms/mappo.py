@@ -7,4 +7,6 @@ from ptmc_agents.trainers.on_policy import OnPolicyLearner
 
 
 class Mappo(OnPolicyLearner):
+    """PPO with a centralised critic."""
+
     critic_sees_state = True

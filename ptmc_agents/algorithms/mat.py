@@ -5,32 +5,40 @@ centralised. Departure: observations are embedded by the two layers that every a
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
+from ptmc_agents.algorithms.footprint import part_need
 from ptmc_agents.nets.attention import attend
 from ptmc_agents.nets.distributions import Categorical
 from ptmc_agents.nets.flat import FlatNetwork
 from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear
 from ptmc_agents.nets.shape import Shape
-from ptmc_agents.settings import NETWORKS, Overrides
-from ptmc_agents.trainers import acting
-from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.settings import NETWORKS, Overrides, field
+from ptmc_agents.trainers.acting import Decision, finite
+from ptmc_agents.trainers.memory import Need
 from ptmc_agents.trainers.on_policy import OnPolicyLearner
 from ptmc_agents.trainers.ppo_settings import PPOSettings
 from ptmc_agents.trainers.rollout import Rollout
-from ptmc_envs import InputError
-from ptmc_envs.schema import field
+from ptmc_envs import InputError, TaskSpec
 
 Past = dict[nn.Module, Tensor]  # each attention's keys and values of the agents decoded so far
+
+# For an encoder block and a decoder block together, in multiples of the width and of its square.
+BLOCK_ACTIVATIONS = 16
+BLOCK_WEIGHTS = 16
+BLOCK_ATTENTIONS = 3
 
 
 @dataclass(frozen=True)
 class MatSettings(PPOSettings):
+    """The settings of MAT."""
+
     blocks: int = field(1, "blocks in the encoder and in the decoder", 1, 16)
     heads: int = field(1, "attention heads; must divide width", 1, 64)
     value_share: float = field(1.0, "share of the value loss's gradient that reaches the encoder", 0, 1)
@@ -77,115 +85,166 @@ class MatSettings(PPOSettings):
             raise InputError(f"'heads' ({self.heads}) must divide 'width' ({self.width})")
 
 
-class Attention(nn.Module):
-    """LayerNorm(x + what x reads from `source`), both [teams, N, width]. Causal: only up to its own place."""
+class _Attention(nn.Module):
+    """LayerNorm(rows + what they read from a source). If causal, each reads only up to its own place."""
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
         super().__init__()
-        self.heads, self.causal = heads, causal
-        self.query, self.key_value = linear(width, width, 0.5), linear(width, 2 * width, 0.5)
-        self.out, self.norm = linear(width, width, 0.1), nn.LayerNorm(width)
+        self.heads = heads
+        self.causal = causal
+        self.query = linear(width, width, 0.5)
+        self.key_value = linear(width, 2 * width, 0.5)
+        self.out = linear(width, width, 0.1)
+        self.norm = nn.LayerNorm(width)
 
-    def forward(self, x: Tensor, source: Tensor, past: Past | None) -> Tensor:
-        query = self.query(x).unflatten(-1, (self.heads, -1))
+    def forward(self, rows: Tensor, source: Tensor, past: Past | None) -> Tensor:
+        """`rows`, `source` and the result are all [teams, N, width]."""
+        query = self.query(rows).unflatten(-1, (self.heads, -1))
         key_value = self.key_value(source).unflatten(-1, (2, self.heads, -1))
         if past is not None:
-            key_value = past[self] = torch.cat([past[self], key_value], 1) if self in past else key_value
-        first = key_value.shape[1] - (query.shape[1] - 1) * self.causal
-        return self.norm(x + self.out(attend(query, key_value, first).flatten(2)))
+            if self in past:
+                key_value = torch.cat([past[self], key_value], 1)
+            past[self] = key_value
+        hidden_from_first = query.shape[1] - 1 if self.causal else 0
+        read = attend(query, key_value, key_value.shape[1] - hidden_from_first)
+        return self.norm(rows + self.out(read.flatten(2)))
 
 
-class Block(nn.Module):
+class _Block(nn.Module):
     """Self-attention; in the decoder, attention from the encoder's output to that; then an MLP."""
 
     def __init__(self, width: int, heads: int, decodes: bool) -> None:
         super().__init__()
-        self.own = Attention(width, heads, decodes)
-        self.cross = Attention(width, heads, True) if decodes else None
+        self.own = _Attention(width, heads, causal=decodes)
+        self.cross = _Attention(width, heads, causal=True) if decodes else None
         self.mlp = nn.Sequential(linear(width, width), nn.GELU(), linear(width, width, 0.1))
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, x: Tensor, encoded: Tensor | None = None, past: Past | None = None) -> Tensor:
-        x = self.own(x, x, past)
+    def forward(self, rows: Tensor, encoded: Tensor | None = None, past: Past | None = None) -> Tensor:
+        rows = self.own(rows, rows, past)
         if self.cross is not None:
-            x = self.cross(encoded, x, past)
-        return self.norm(x + self.mlp(x))
+            rows = self.cross(encoded, rows, past)
+        return self.norm(rows + self.mlp(rows))
 
 
 def _neck(width: int) -> list[nn.Module]:
+    """Return the layers that come before a head."""
     return [linear(width, width), nn.GELU(), nn.LayerNorm(width)]
 
 
 class Transformer(FlatNetwork):
+    """MAT's actor. A call runs only the encoder and gives blank scores; `decode` gives the logits.
+
+    Args:
+        shape: The task's sizes.
+        settings: `width`, `blocks` and `heads` size the transformer.
+        gain: The scale at which the last layer's weights start.
+    """
+
     def __init__(self, shape: Shape, settings: MatSettings, gain: float) -> None:
         super().__init__(shape, settings, Role("actor", shape.n_actions, gain))
-        width, sizes = settings.width, (settings.width, settings.heads)
-        blocks = range(settings.blocks)
-        self.encoder = nn.Sequential(nn.LayerNorm(width), *(Block(*sizes, False) for _ in blocks))
-        self.tokens = nn.Parameter(torch.randn(1 + len(shape.actions), width))  # the start, then each action
+        width = settings.width
+        encoder_blocks = [_Block(width, settings.heads, decodes=False) for _ in range(settings.blocks)]
+        self.encoder = nn.Sequential(nn.LayerNorm(width), *encoder_blocks)
+        self.tokens = nn.Parameter(torch.randn(1 + shape.n_actions, width))  # the start, then each action
         self.embed = nn.Sequential(nn.GELU(), nn.LayerNorm(width))
-        self.decoder = nn.ModuleList(Block(*sizes, True) for _ in blocks)
+        decoder_blocks = [_Block(width, settings.heads, decodes=True) for _ in range(settings.blocks)]
+        self.decoder = nn.ModuleList(decoder_blocks)
         self.neck = nn.Sequential(*_neck(width))
 
+    @override
     def forward(self, inputs: Inputs) -> Outputs:
-        """The scores are blank: `decode` gives them, agent by agent."""
-        encoded, memories = self.encode(inputs)
-        return Outputs(encoded.new_zeros(*encoded.shape[:-1], self.role.outputs), encoded, memories)
+        encoded, memory = self.encode(inputs)
+        blank_scores = encoded.new_zeros(*encoded.shape[:-1], self.role.outputs)
+        return Outputs(blank_scores, encoded, memory)
 
+    @override
     def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        hidden, memories = super().encode(inputs)
-        return self.encoder(hidden.flatten(0, 1)).view_as(hidden), memories
+        embedded, memory = super().encode(inputs)
+        return self.encoder(embedded.flatten(0, 1)).view_as(embedded), memory
 
     def decode(self, encoded: Tensor, tokens: Tensor, past: Past | None = None) -> Tensor:
-        """Logits [teams, N, A] from `tokens` [teams, N]: 0 for the first agent, else 1 + the action before.
+        """Return the logits [teams, N, A] of N consecutive agents.
 
-        With `past`, which it extends, the N agents follow those decoded already.
+        Args:
+            encoded: Their features, [teams, N, width].
+            tokens: [teams, N]: 0 for the team's first agent, and otherwise 1 + the action of the one before.
+            past: What was kept of the agents decoded before these, if any were. It is extended.
         """
-        x = self.embed(self.tokens).index_select(0, tokens.flatten()).view_as(encoded)
+        rows = self.embed(self.tokens).index_select(0, tokens.flatten()).view_as(encoded)
         for block in self.decoder:
-            x = block(x, encoded, past)
-        return self.head(self.neck(x))
+            rows = block(rows, encoded, past)
+        return self.head(self.neck(rows))
 
 
 class Mat(OnPolicyLearner):
+    """PPO with a `Transformer` as actor. The critic is only a head on that one's encoder."""
+
     actor: Transformer
     settings: MatSettings
     settings_type = MatSettings
     centralised = True
 
     @classmethod
+    @override
     def make_actor(cls, shape: Shape, settings: MatSettings) -> Network:
         return Transformer(shape, settings, cls.head_gain)
 
+    @override
     def make_critic(self) -> nn.Module:
-        """Only a head: it reads the actor's encoder."""
-        return nn.Sequential(*_neck(self.settings.width), linear(self.settings.width, 1, 0.1))
+        width = self.settings.width
+        return nn.Sequential(*_neck(width), linear(width, 1, 0.1))
 
+    @classmethod
+    @override
+    def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:
+        weights = settings.blocks * BLOCK_WEIGHTS * settings.width**2
+        agent_steps = settings.num_envs * settings.rollout_steps * task.n_agents / settings.minibatches
+        per_block = BLOCK_ACTIVATIONS * settings.width + BLOCK_ATTENTIONS * settings.heads * task.n_agents
+        activations = agent_steps * settings.blocks * per_block
+        transformer = part_need("the transformer", weights, activations, ("blocks", "width", "num_envs"))
+        return [*super().memory_needs(task, settings, steps), transformer]
+
+    @override
     def clipped_apart(self) -> list[nn.Module]:
         return []
 
     @classmethod
+    @override
     def exploit(cls, decision: Decision, rng: np.random.Generator) -> np.ndarray:
         assert isinstance(decision.net, Transformer)
+        teams, n_agents, _ = decision.available.shape
         decision.scores = np.empty(decision.available.shape, np.float32)
-        actions = np.zeros(decision.available.shape[:2], np.int64)
-        tokens, past = np.zeros_like(actions[:, :1]), Past()
-        for i, encoded in enumerate(decision.features.transpose(0, 1).contiguous().unsqueeze(2)):
+        actions = np.zeros((teams, n_agents), np.int64)
+        tokens = np.zeros((teams, 1), np.int64)
+        past = Past()
+        by_agent = decision.features.transpose(0, 1).contiguous().unsqueeze(2)  # [N, B, 1, width]
+        for agent, encoded in enumerate(by_agent):
             logits = decision.net.decode(encoded, torch.from_numpy(tokens).to(encoded.device), past)
-            decision.scores[:, i] = acting.finite(logits)[:, 0]
-            actions[:, i] = Categorical.sample(decision.scores[:, i], decision.available[:, i], rng)
-            tokens = actions[:, i, None] + 1
+            decision.scores[:, agent] = finite(logits)[:, 0]
+            actions[:, agent] = Categorical.sample(
+                decision.scores[:, agent], decision.available[:, agent], rng
+            )
+            tokens = actions[:, agent, None] + 1
         return actions
 
+    @override
     def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
-        encoded, memories = self.actor.encode(rows.inputs)
-        return self.value(encoded), memories
+        outputs = self.actor(rows.inputs)
+        return self.value(outputs.features), outputs.memory
 
+    @override
     def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
-        encoded, _ = self.actor.encode(batch.inputs)
+        encoded = self.actor(batch.inputs).features
         tokens = nn.functional.pad(batch.actions[..., :-1] + 1, (1, 0))
         logits = self.actor.decode(encoded.flatten(0, 1), tokens.flatten(0, 1))
         return logits.unflatten(0, batch.valid.shape), self.value(encoded)
 
     def value(self, encoded: Tensor) -> Tensor:
-        return self.critic(encoded.detach().lerp(encoded, self.settings.value_share)).squeeze(-1)
+        """Return each agent's standardised value [...]. Only `value_share` of its gradient goes further back.
+
+        Args:
+            encoded: The actor's features, [..., width].
+        """
+        damped = encoded.detach().lerp(encoded, self.settings.value_share)
+        return self.critic(damped).squeeze(-1)

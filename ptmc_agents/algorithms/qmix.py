@@ -4,44 +4,89 @@ Departures: TD(lambda) targets on chunks of episodes, in place of one-step targe
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
+from ptmc_agents.algorithms.footprint import batch_rows, part_need
 from ptmc_agents.nets.layers import mlp
+from ptmc_agents.settings import field
 from ptmc_agents.trainers.choice import Choice
+from ptmc_agents.trainers.memory import Need
 from ptmc_agents.trainers.q_settings import QSettings
 from ptmc_agents.trainers.replay import ReplayLearner
-from ptmc_envs.schema import field
+from ptmc_envs import TaskSpec
 
 
 @dataclass(frozen=True)
 class QmixSettings(QSettings):
+    """The settings of QMIX, and of the algorithms that build on it."""
+
     mixer_width: int = field(32, "units in the mixer's hidden layer", 1, 4096)
     hypernet_width: int = field(64, "units in the networks that generate the mixer's weights", 1, 4096)
 
 
 class MonotoneMixer(nn.Module):
-    """ELU(Q |W1(s)| + b1(s)) |w2(s)| + V(s). An episode's latent, if any, counts as state."""
+    """QMIX's mixer: ELU(Q |W1(s)| + b1(s)) |w2(s)| + V(s), for utilities Q and the state s.
 
-    def __init__(self, n_agents: int, state_dim: int, width: int, hypernet_width: int) -> None:
+    Args:
+        task: What the task declares.
+        width: The size of the mixer's hidden layer.
+        hypernet_width: The size of the hidden layer in the networks that generate W1 and w2.
+        latent_size: The size of the actor's latent, if it has one. The latent counts as state.
+    """
+
+    def __init__(
+        self,
+        task: TaskSpec,
+        width: int = QmixSettings.mixer_width,
+        hypernet_width: int = QmixSettings.hypernet_width,
+        latent_size: int = 0,
+    ) -> None:
         super().__init__()
-        self.w1 = mlp(state_dim, hypernet_width, n_agents * width)
+        state_dim = task.state.size + latent_size
+        self.w1 = mlp(state_dim, hypernet_width, task.n_agents * width)
         self.b1 = nn.Linear(state_dim, width)
         self.w2 = mlp(state_dim, hypernet_width, width)
         self.v = mlp(state_dim, width, 1)
 
     def forward(self, choice: Choice) -> Tensor:
-        utilities, state = choice.utilities, torch.cat([choice.state, choice.batch.latent], -1)
-        w1 = self.w1(state).abs().unflatten(-1, (utilities.shape[-1], -1))  # [T, B, N, width]
-        hidden = nn.functional.elu((utilities.unsqueeze(-1) * w1).sum(-2) + self.b1(state))
+        """Return the team's value, [T+1, B, 1].
+
+        Args:
+            choice: A batch, its Q-values and a joint action for each row.
+        """
+        utilities = choice.utilities
+        n_agents = utilities.shape[-1]
+        state = torch.cat([choice.state, choice.batch.latent], -1)
+        w1 = self.w1(state).abs().unflatten(-1, (n_agents, -1))  # [T+1, B, N, width]
+        weighted = (utilities.unsqueeze(-1) * w1).sum(-2)
+        hidden = nn.functional.elu(weighted + self.b1(state))
         return (hidden * self.w2(state).abs()).sum(-1, keepdim=True) + self.v(state)
 
 
 class Qmix(ReplayLearner):
+    """The replay loop with a `MonotoneMixer`."""
+
     settings: QmixSettings
     settings_type = QmixSettings
 
+    @override
     def make_mixer(self) -> nn.Module:
-        s, state_dim = self.settings, self.task.state.size + self.actor.latent_size
-        return MonotoneMixer(self.task.n_agents, state_dim, s.mixer_width, s.hypernet_width)
+        settings = self.settings
+        return MonotoneMixer(self.task, settings.mixer_width, settings.hypernet_width, self.actor.latent_size)
+
+    @classmethod
+    @override
+    def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:
+        return [*super().memory_needs(task, settings, steps), cls._mixer_need(task, settings)]
+
+    @classmethod
+    def _mixer_need(cls, task: TaskSpec, settings: Any) -> Need:
+        from_state = 2 * (settings.hypernet_width + settings.mixer_width)
+        generated = (task.n_agents + 1) * settings.mixer_width
+        weights = task.state.size * from_state + settings.hypernet_width * generated
+        activations = batch_rows(settings) * (from_state + generated)
+        return part_need("the mixer", weights, activations, ("mixer_width", "hypernet_width", "batch_chunks"))

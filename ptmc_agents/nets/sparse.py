@@ -1,5 +1,6 @@
-"""A linear layer that skips zeros. In a grid observation about one feature in twenty is not zero."""
+"""A linear layer that skips zeros. In a grid observation, about one feature in twenty is not zero."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,24 @@ import torch
 from numba import njit
 from numba.cpython.unsafe import numbers
 from torch import Tensor, nn
+from typing_extensions import override
 
 MIN_FEATURES = 96
 MAX_DENSITY = 1 / 8  # above this the dense product is as fast
 SAMPLED_ROWS = 16
+WORD_BITS = 32
 
-trailing_zeros: Any = numbers.trailing_zeros
+_trailing_zeros: Any = numbers.trailing_zeros
 _OPTIONS: dict[str, Any] = {"cache": True, "fastmath": {"contract"}, "_nrt": False}
 
 
 def skipping_zeros(layer: nn.Linear, rows: Tensor) -> Tensor:
-    """`layer(rows)` for `rows` [R, features], up to rounding."""
+    """Return `layer(rows)`, up to rounding. It is faster where long rows on the CPU are mostly zero.
+
+    Args:
+        layer: A linear layer with a bias.
+        rows: [R, features].
+    """
     if rows.shape[1] < MIN_FEATURES or not rows.is_cpu or rows.requires_grad:
         return layer(rows)
     values = np.ascontiguousarray(rows.numpy())
@@ -26,30 +34,34 @@ def skipping_zeros(layer: nn.Linear, rows: Tensor) -> Tensor:
         return layer(rows)
     if torch.is_grad_enabled():
         return _Product.apply(values, layer.weight, layer.bias)
-    return _multiply(values, layer.weight, layer.bias)[0]
+    product, _ = _multiply(values, layer.weight, layer.bias)
+    return product
 
 
 def _multiply(rows: np.ndarray, weight: Tensor, bias: Tensor) -> tuple[Tensor, np.ndarray]:
-    """The product, and a bit for each feature that is not zero: [R, features / 32]."""
-    table = np.ascontiguousarray(weight.numpy(force=True).T)
-    found = np.empty((len(rows), -(-len(table) // 32)), np.uint32)
-    result = torch.empty(len(rows), table.shape[1])
-    _forward(rows, table, bias.numpy(force=True), found, result.numpy())
-    return result, found
+    """Return the product, and words [R, features / 32] with a bit for each feature that is not zero."""
+    by_feature = np.ascontiguousarray(weight.numpy(force=True).T)
+    n_features, n_outputs = by_feature.shape
+    nonzero = np.empty((len(rows), math.ceil(n_features / WORD_BITS)), np.uint32)
+    product = torch.empty(len(rows), n_outputs)
+    _forward(rows, by_feature, bias.numpy(force=True), nonzero, product.numpy())
+    return product, nonzero
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
+    @override
     def forward(ctx: Any, rows: np.ndarray, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.rows = rows
-        result, ctx.found = _multiply(rows, weight, bias)
-        return result
+        product, ctx.nonzero = _multiply(rows, weight, bias)
+        return product
 
     @staticmethod
+    @override
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
-        table = gradient.new_zeros(ctx.rows.shape[1], gradient.shape[1])
-        _backward(ctx.rows, ctx.found, gradient.contiguous().numpy(), table.numpy())
-        return None, table.T, gradient.sum(0)
+        by_feature = gradient.new_zeros(ctx.rows.shape[1], gradient.shape[1])
+        _backward(ctx.rows, ctx.nonzero, gradient.contiguous().numpy(), by_feature.numpy())
+        return None, by_feature.T, gradient.sum(0)
 
 
 @njit(**_OPTIONS, forceinline=True)
@@ -62,29 +74,37 @@ def _nonzero_bits(values: np.ndarray) -> np.uint32:
 
 @njit(**_OPTIONS)
 def _forward(
-    rows: np.ndarray, table: np.ndarray, bias: np.ndarray, found: np.ndarray, result: np.ndarray
+    rows: np.ndarray, by_feature: np.ndarray, bias: np.ndarray, nonzero: np.ndarray, product: np.ndarray
 ) -> None:
-    for r in range(len(rows)):
-        out = result[r]
-        for j in range(len(out)):
-            out[j] = bias[j]
-        for word in range(found.shape[1]):
-            bits = found[r, word] = _nonzero_bits(rows[r, 32 * word : 32 * word + 32])
+    """Fill `nonzero` and `product`. `by_feature` holds the weights, [features, outputs]."""
+    for row in range(len(rows)):
+        sums = product[row]
+        for output in range(len(sums)):
+            sums[output] = bias[output]
+        for word in range(nonzero.shape[1]):
+            start = WORD_BITS * word
+            bits = _nonzero_bits(rows[row, start : start + WORD_BITS])
+            nonzero[row, word] = bits
             while bits:
-                k = np.uint32(32 * word + trailing_zeros(bits))
-                value, weights, bits = rows[r, k], table[k], np.uint32(bits & (bits - 1))
-                for j in range(len(out)):
-                    out[j] += value * weights[j]
+                feature = np.uint32(start + _trailing_zeros(bits))
+                bits = np.uint32(bits & (bits - 1))  # clears the lowest
+                value = rows[row, feature]
+                weights = by_feature[feature]
+                for output in range(len(sums)):
+                    sums[output] += value * weights[output]
 
 
 @njit(**_OPTIONS)
-def _backward(rows: np.ndarray, found: np.ndarray, gradient: np.ndarray, table: np.ndarray) -> None:
-    for r in range(len(rows)):
-        given = gradient[r]
-        for word in range(found.shape[1]):
-            bits = found[r, word]
+def _backward(rows: np.ndarray, nonzero: np.ndarray, gradient: np.ndarray, by_feature: np.ndarray) -> None:
+    """Add the gradient by the weights to `by_feature`, [features, outputs]."""
+    for row in range(len(rows)):
+        by_output = gradient[row]
+        for word in range(nonzero.shape[1]):
+            bits = nonzero[row, word]
             while bits:
-                k = np.uint32(32 * word + trailing_zeros(bits))
-                value, sums, bits = rows[r, k], table[k], np.uint32(bits & (bits - 1))
-                for j in range(len(given)):
-                    sums[j] += value * given[j]
+                feature = np.uint32(WORD_BITS * word + _trailing_zeros(bits))
+                bits = np.uint32(bits & (bits - 1))
+                value = rows[row, feature]
+                sums = by_feature[feature]
+                for output in range(len(by_output)):
+                    sums[output] += value * by_output[output]
