@@ -58,6 +58,7 @@ class CdsSettings(QplexSettings, QmixSettings):
         "combat": _NETWORKS | dict(beta=0.01),
         "pacmen": dict(agent_id=False, beta=0.05, beta2=2.0, l1=0.01),
         "football": _NETWORKS | _FOOTBALL,
+        "gymnasium": dict(agent_id=False),
     }
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL,

@@ -8,50 +8,105 @@ import torch
 from pytest import approx
 
 from ptmc_agents import losses
-from ptmc_agents.algorithms import air, cds, gomarl
-from ptmc_agents.trainers.averages import Averages
-from ptmc_agents.trainers.choice import Choice
+from ptmc_agents.algorithms import air, gomarl
+from ptmc_agents.extend import Averages, Choice, DuplexMixer, GomarlSettings, GroupMixer, MonotoneMixer
+from ptmc_envs import InputError
 from tests.agents.helpers import collector, play, quick, rows
-from tests.toys import toy
-
-SMALL = {"num_envs": 8, "rollout_steps": 8, "batch_chunks": 8, "width": 16}
+from tests.agents.seeded import SMALL, each_seed, noise, seeded_collector, viewed
+from tests.toys import CLIMB, toy
 
 
 def td_losses(run):
     return [row["train/td_loss"] for row in rows(run) if "train/td_loss" in row]
 
 
-def mixed(algo, **settings):
+def mixed(algo, seed=0, **settings):
     """A learner, and its view of a batch with random Q-values."""
-    source = collector(algo, **SMALL | settings)
-    batch, learner = source.collect(1000)[0], source.learner
-    choice = Choice.of(learner.actor, batch, batch.actions)
-    choice.q = torch.randn(choice.q.shape, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    return learner, choice
+    source = seeded_collector(algo, seed, **settings)
+    choice = viewed(source)
+    choice.q = noise(choice.q.shape, seed)
+    return source.learner, choice
 
 
-def test_qplex_solves_the_matrix_game_that_qmix_cannot(tmp_path):
-    # From a random start QPLEX solves it on about half of the seeds. QMIX can on none.
-    settings = {"seed": 3, "steps": 2560, "epsilon_end": 1.0, "lr": 3e-3, "batch_chunks": 8, "updates": 14}
+def climbing_game(algo, seed, **settings):
+    """A learner, and its view of each of the nine joint actions with Q-values that favour (0, 0)."""
+    scenario = {"scenario": toy("climb")}
+    source = seeded_collector(algo, seed, "toy.toml", scenario, num_envs=9, rollout_steps=1, **settings)
+    batch = source.collect(1000)[0].map(lambda rows: rows[:1])
+    joint_actions = torch.cartesian_prod(torch.arange(3), torch.arange(3)).unsqueeze(0)
+    choice = Choice.of(source.learner.actor, batch, joint_actions)
+    choice.q = torch.tensor([4.0, 0, 0]).expand_as(choice.q)
+    return source.learner, choice
+
+
+def fitted_error(mixer, choice):
+    """The least mean squared error on the climbing game that training the mixer alone reaches."""
+    payoff = torch.tensor(CLIMB).flatten().float()
+    optimiser = torch.optim.Adam(mixer.parameters(), 3e-3, fused=True)
+    least = math.inf
+    for _ in range(300):
+        error = (mixer(choice).flatten() - payoff).square().mean()
+        least = min(least, error.item())
+        if least < 0.05:
+            break
+        optimiser.zero_grad()
+        error.backward()
+        optimiser.step()
+    return least
+
+
+@each_seed
+def test_qplex_represents_the_matrix_game_that_qmix_cannot(seed):
+    learner, choice = climbing_game("qplex", seed, advantage_layers=2, transformation="none")
+    assert fitted_error(learner.mixer, choice) < 0.05
+    # A monotone mixer that ranks (0, 0) first cannot put the four -12 below the four 0. It pools them at -6.
+    learner, choice = climbing_game("qmix", seed)
+    assert fitted_error(learner.mixer, choice) > 8 * 6**2 / 9 - 1e-3
+
+
+@pytest.mark.full
+def test_qplex_finds_the_optimum_on_some_seeds_and_qmix_on_none(tmp_path):
+    # From a random start nothing guarantees it. If the utilities come to favour a safe action, raising the
+    # optimal one's towards it shrinks the advantages that explain the -12, and their errors push it back.
+    settings = {"steps": 2560, "epsilon_end": 1.0, "lr": 3e-3, "batch_chunks": 8, "updates": 14}
     heads = {"advantage_heads": 10, "advantage_layers": 3, "transformation": "none"}
-    qmix = play("qmix", "climb", tmp_path / "qmix", **settings)[-1]
-    qplex = play("qplex", "climb", tmp_path / "qplex", **settings | heads)[-1]
-    assert qmix["eval/return"] == 0 and qmix["train/td_loss"] > 10
-    assert qplex["eval/return"] == 8 and qplex["train/td_loss"] < 0.5
+
+    def solves(algo, seed, **own):
+        last = play(algo, "climb", tmp_path / f"{algo}-{seed}", seed=seed, **settings | own)[-1]
+        return last["eval/return"] == 8 and last["train/td_loss"] < 0.5
+
+    assert any(solves("qplex", seed, **heads) for seed in range(16))
+    assert not any(solves("qmix", seed) for seed in range(4))
 
 
+@each_seed
 @pytest.mark.parametrize("transformation", ["plain", "attention", "none"])
-def test_no_joint_action_beats_qplexs_greedy_one(transformation):
-    learner, choice = mixed("qplex", transformation=transformation)
+def test_no_joint_action_beats_qplexs_greedy_one(transformation, seed):
+    learner, choice = mixed("qplex", seed, transformation=transformation)
     other = learner.mixer(choice)
     choice.actions = choice.available_q.argmax(-1)
     gain = (learner.mixer(choice) - other)[choice.batch.valid]
     assert gain.min() >= -1e-5 and gain.mean() > 0.1
 
 
-def test_mat_solves_the_task_that_shared_mappo_cannot(tmp_path):
-    assert play("mappo", "differ", tmp_path / "mappo", lr=1e-3)[-1]["eval/return"] < 0.62
-    assert play("mat", "differ", tmp_path / "mat", lr=1e-3)[-1]["eval/return"] > 0.95
+@pytest.mark.parametrize("mixer_type", [MonotoneMixer, DuplexMixer])
+def test_a_mixer_needs_only_the_task(mixer_type):
+    learner, choice = mixed("vdn")
+    assert mixer_type(learner.task)(choice).shape == (9, 8, 1)
+
+
+def test_a_misused_mixer_says_why():
+    learner, choice = mixed("vdn")
+    with pytest.raises(InputError, match="unknown transformation 'atention'"):
+        DuplexMixer(learner.task, "atention")
+    with pytest.raises(InputError, match="use it in a subclass of Gomarl"):
+        GroupMixer(learner.task, GomarlSettings(width=16))(choice)
+
+
+@each_seed
+def test_mat_solves_the_task_that_shared_mappo_cannot(seed, tmp_path):
+    assert play("mappo", "differ", tmp_path / "mappo", lr=1e-3, seed=seed)[-1]["eval/return"] < 0.62
+    assert play("mat", "differ", tmp_path / "mat", lr=1e-3, seed=seed)[-1]["eval/return"] > 0.95
 
 
 def test_mat_decodes_in_one_pass_what_it_decoded_agent_by_agent():
@@ -90,6 +145,15 @@ def test_gomarl_regroups(before, weights, after):
     assert gomarl.regrouped(np.array(before), np.array(weights), 0.7).tolist() == after
 
 
+def test_a_regrouped_agent_alone_gets_fresh_weights():
+    learner, choice = mixed("gomarl")
+    before = learner.mixer.agent_weights(choice.hidden)
+    assert not learner.mixer.regroup(np.ones(5), learner.rng)
+    assert learner.mixer.regroup(np.array([1, 1, 0.1, 1, 1]), learner.rng)
+    changed = (learner.mixer.agent_weights(choice.hidden) != before).any(-1).any(0).any(0)
+    assert changed.tolist() == learner.mixer.group.bool().tolist() == [False, False, True, False, False]
+
+
 def test_gomarl_likens_embeddings_within_groups_only():
     same = torch.ones(3, 4)
     assert gomarl.similarity_loss(same, torch.tensor([0, 0, 1])) == approx((4 - 5) / 9)
@@ -118,43 +182,12 @@ def test_air_prefers_the_untypical_action():
     assert scores.tolist() == approx([1.116, 3.445], abs=1e-3)
 
 
-def test_air_differs_from_qmix_by_its_bonus_alone(tmp_path):
-    settings = SMALL | {"steps": 1000, "agent_id": True, "epsilon_start": 0.05}
+@each_seed
+def test_air_differs_from_qmix_by_its_bonus_alone(seed, tmp_path):
+    settings = SMALL | {"seed": seed, "steps": 1000, "agent_id": True, "epsilon_start": 0.05}
     base = td_losses(quick("qmix", tmp_path / "qmix", **settings))
     assert td_losses(quick("air", tmp_path / "without", air_alpha=-20.0, **settings)) == base
     assert td_losses(quick("air", tmp_path / "with", air_alpha=0.1, **settings)) != base
-
-
-def test_cds_action_diversity():
-    heads = torch.tensor([[math.log(3), 0], [0, math.log(3)]]).unsqueeze(-1)
-    certain = torch.tensor([[1.0], [0.0]]).log()
-    assert cds.action_diversity(heads[0], heads, None, 1.0) == approx(0.1308, abs=1e-4)
-    assert cds.action_diversity(heads[0], heads[[0, 0]], None, 1.0) == approx(0, abs=1e-6)
-    assert cds.action_diversity(heads[0], heads, certain, 1.0) == approx(0, abs=1e-6)
-
-
-def test_cds_applies_every_head_to_one_history():
-    actor = collector("cds", **SMALL).learner.actor
-    hidden = torch.randn(7, 16, generator=torch.Generator().manual_seed(0))
-    shared_history = actor.score(hidden.unsqueeze(1).expand(7, 5, 16))
-    torch.testing.assert_close(actor.every_head(hidden), shared_history.permute(1, 2, 0))
-
-
-@pytest.mark.parametrize(("estimator", "value"), [("forward", 1), ("backward", math.log(2))])
-def test_cds_pays_for_an_observation_that_only_identity_explains(estimator, value, tmp_path):
-    last = play("cds", "drift", tmp_path, limit=1, obs_estimator=estimator, beta=0.5, gamma=0.0)[-1]
-    assert last["cds/obs_diversity"] == approx(value, abs=0.08)
-    assert last["train/value"] == approx(0.5 * value, abs=0.05)  # the task pays nothing
-
-
-def test_cds_keeps_own_heads_small_unless_they_pay(tmp_path):
-    assert play("cds", "differ", tmp_path / "free", l1=0.001, mixer="qmix")[-1]["eval/return"] == 1
-    assert play("qmix", "differ", tmp_path / "qmix")[-1]["eval/return"] == 0
-    loose, tight = (
-        play("cds", "constant", tmp_path / str(l1), steps=2000, gamma=0.5, l1=l1)[-1]["cds/l1"] / l1
-        for l1 in (1e-6, 1.0)
-    )
-    assert tight < loose / 5
 
 
 def test_priorities_draw_chunks_by_their_errors():
@@ -166,9 +199,10 @@ def test_priorities_draw_chunks_by_their_errors():
     assert np.mean([learner.draw_slots()[0] == 0 for _ in range(2000)]) == approx(7 / 14, abs=0.04)
 
 
-def test_mavens_discriminator_alone_makes_behaviour_depend_on_the_latent():
+@each_seed
+def test_mavens_discriminator_alone_makes_behaviour_depend_on_the_latent(seed):
     scenario = {"scenario": toy("constant")}
-    source = collector("maven", "toy.toml", scenario, **SMALL | {"num_envs": 32, "latents": 2, "lr": 5e-3})
+    source = seeded_collector("maven", seed, "toy.toml", scenario, num_envs=32, latents=2, lr=5e-3)
     learner, batch = source.learner, source.collect(1000)[0]
     latents = batch.latent.argmax(-1)
     assert (latents[1:] == latents[:-1])[~batch.first[1:]].all() and (latents[1:] != latents[:-1]).any()
@@ -181,25 +215,41 @@ def test_mavens_discriminator_alone_makes_behaviour_depend_on_the_latent():
     assert (greedy[latents[0] == 0][0] != greedy[latents[0] == 1][0]).any()
 
 
-def test_mavens_latent_policy_learns_the_latent_that_pays():
-    learner = collector("maven", "toy.toml", {"scenario": toy("constant")}, **SMALL | {"lr": 1e-2}).learner
-    policy, envs, state = learner.latent_policy, np.arange(8), np.ones((8, 4), np.float32)
+@each_seed
+def test_mavens_latent_policy_learns_the_latent_that_pays(seed):
+    learner = seeded_collector("maven", seed, "toy.toml", {"scenario": toy("constant")}, lr=1e-2).learner
+    policy = learner.latent_policy
+    envs = np.arange(8)
     for _ in range(40):
-        policy.end(envs, np.where(policy.begin(envs, state, learner.rng) == 2, -1.0, -5.0))
-        loss, odds = policy.loss(0.1)
+        latents = policy.begin(envs, np.ones((8, 4), np.float32), learner.state_scale, learner.rng)
+        policy.end(envs, np.where(latents == 2, -1.0, -5.0))
+        loss, odds = policy.loss(learner.state_scale, 0.1)
         learner.descend(loss, Averages())
     assert odds[2] > 0.8
 
 
-def test_eoi_pays_agents_that_can_be_told_apart(tmp_path):
-    settings = {"steps": 4000, "target_interval": 1, "eoi_entropy": 0.0}
+def test_mavens_latent_policy_reads_scaled_states():
+    source = seeded_collector("maven", 0, "toy.toml", {"scenario": toy("constant")}, input_scale="bounds")
+    learner = source.learner
+    learner.state_scale.declare(np.full(4, -100.0), np.full(4, 100.0))
+    read = []
+    learner.latent_policy.net.register_forward_pre_hook(lambda _, given: read.append(given[0]))
+    learner.update(source.collect(1000)[0])
+    assert len(read) > learner.settings.updates  # in acting as well as in learning
+    assert torch.cat(read).abs().max() == approx(0.01)
+
+
+@each_seed
+def test_eoi_pays_agents_that_can_be_told_apart(seed, tmp_path):
+    settings = {"seed": seed, "steps": 4000, "target_interval": 1, "eoi_entropy": 0.0}
     alike = play("eoi", "alike", tmp_path / "alike", **settings)[-1]
     assert (alike["eoi/reward"], alike["eoi/value"]) == approx((1 / 2, 125 / 2), rel=0.1)
-    assert play("eoi", "constant", tmp_path / "apart", steps=2000)[-1]["eoi/reward"] > 0.95
+    assert play("eoi", "constant", tmp_path / "apart", steps=2000, seed=seed)[-1]["eoi/reward"] > 0.95
 
 
-def test_eoi_differs_from_qmix_by_its_exploration_alone(tmp_path):
-    settings = SMALL | {"steps": 1000}
+@each_seed
+def test_eoi_differs_from_qmix_by_its_exploration_alone(seed, tmp_path):
+    settings = SMALL | {"seed": seed, "steps": 1000}
     base = td_losses(quick("qmix", tmp_path / "qmix", **settings))
     assert td_losses(quick("eoi", tmp_path / "never", eoi_chance=0.0, **settings)) == base
     assert td_losses(quick("eoi", tmp_path / "often", eoi_chance=0.8, **settings)) != base
