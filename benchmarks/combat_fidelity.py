@@ -1,208 +1,221 @@
-"""The combat simulator against recorded StarCraft II episodes of 3m.
+"""Agents that others trained in StarCraft II, played unchanged in each version of the simulator.
 
-    python benchmarks/combat_fidelity.py RECORDINGS.npz
+    python -m benchmarks.combat_fidelity PYMARL_RL_PROJECT MARL_ALGORITHMS
 
-The recordings are from LAMDA-RL/ODIS (Apache-2.0); docs/combat-fidelity.md says which, and what each
-measure means. The first half of the episodes was used to calibrate the simulator, the second was not.
+The arguments are checkouts of miruyoun/PyMARL_RL_Project (b901bde) and starry-sky6688/MARL-Algorithms
+(e9e32e1). It prints the tables of docs/combat-fidelity.md, and writes fidelity.json and fidelity.png.
 """
 
 import argparse
+import itertools
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import mean
 
 import numpy as np
+from matplotlib.figure import Figure
 
+import ptmc_agents
 import ptmc_envs
-from ptmc_envs import registry
-from ptmc_envs.assembly.batch import Batch
-from ptmc_envs.families.combat import enemy
-from ptmc_envs.families.combat.world import FIRST_TARGET, HEADINGS, NORTH
+from ptmc_agents.exchange import import_agent
 
-ID = "ptmc/SMACSim-3m-v0"
-N, HEALTH, COOLDOWN_SCALE, STRIDE = 3, 45, 15, 1.125
-Recordings = dict[str, np.ndarray]
-
-
-def load(path: Path, episodes: slice = slice(None)) -> Recordings:
-    """The file's arrays, [episode, time, ...], with `stepped` true where a step was taken from a row."""
-    data = {name: array[episodes] for name, array in np.load(path).items()}
-    data["actions"] = data["actions"].astype(np.int64)
-    data["stepped"] = np.pad(data["filled"][:, 1:], ((0, 0), (0, 1))) == 1
-    return data
-
-
-def decode(states: np.ndarray) -> Recordings:
-    """Each unit's fields, [..., 6], from states [..., 48]."""
-    states, leading = states.astype(np.float64), states.shape[:-1]
-    allies, enemies = states[..., :12].reshape(*leading, N, 4), states[..., 12:21].reshape(*leading, N, 3)
-    rows = np.concatenate([allies, np.insert(enemies, 1, 0, axis=-1)], axis=-2)
-    health, cooldown, x, y = np.moveaxis(rows, -1, 0)
-    return {
-        "alive": health > 0,
-        "health": np.round(health * HEALTH),
-        "cooldown": cooldown * COOLDOWN_SCALE,
-        "x": x * 28 + 16,
-        "y": y * 28 + 16,
-    }
+VERSIONS = ("v0", "v1")
+CALIBRATION = ("qmix", "vdn", "coma")  # the agents of MARL-Algorithms that version 1 was calibrated on
+# Each log of PyMARL_RL_Project, and the folder of models whose steps and sizes show them to be its own.
+PYMARL_RUNS = {
+    "2s3z_qmix": "qmix__2025-04-17_11-56-00",
+    "2s3z_relaxed": "relaxed_qmix__2025-04-27_20-03-00",
+    "8m_qmix": "qmix__2025-04-17_11-47-49",
+    "8m_relaxed": "relaxed_qmix__2025-04-27_18-24-55",
+    "MMM2_qmix": "qmix__2025-04-19_05-52-46",
+    "MMM2_relaxed": "relaxed_qmix__2025-04-27_19-53-39",
+    "corridor_qmix": "corridor__2025-04-23_22-02-35",
+    "corridor_relaxed": "relaxed_qmix__2025-04-27_17-29-30",
+    "corridor_relaxed2": "relaxed_qmix_corridor__2025-04-27_23-34-04",
+}
+NEARBY_STEPS = 25_000  # PyMARL tests 32 episodes every 10,000 steps; those this near a checkpoint are pooled
+LAST_SHARE = 20  # MARL-Algorithms keeps only a last model, so it gets the last twentieth of the tests
+MOST_MEAN_DISTANCE = 8  # points
+MOST_MAP_DISTANCE = 15
 
 
-def staged(states: np.ndarray) -> Batch:
-    """A simulated battle for each recorded state [B, 48]."""
-    batch, everyone = Batch(len(states), **registry.keywords(ID)), np.ones(len(states), bool)
-    batch.reset(everyone, range(len(states)), None)
-    live, fields = batch.core.arrays(), decode(states)
-    for name, values in fields.items():
-        live[f"unit_{name}"][...] = values
-    live["unit_lowest"][...] = fields["health"]
-    last = states[:, 21:].reshape(len(states), N, -1)
-    live["last_actions"][...] = np.where(last.any(-1), last.argmax(-1), -1)
-    core = batch.core
-    enemy.give_orders(core._battles, live["streams"], everyone, N, core._terrain.cells, core._goals)
-    batch.observe()
-    return batch
+@dataclass
+class Checkpoint:
+    """One trained agent.
+
+    Attributes:
+        map: The SMAC map that it was trained on.
+        run: The method that trained it.
+        path: Its weights.
+        game: Its logged win rate in StarCraft II, in %.
+        game_return: Its logged return there.
+        here: Its win rate in each version of the simulator that has the map, in %.
+        here_return: Its return in each, with SMAC's reward.
+    """
+
+    map: str
+    run: str
+    path: Path
+    game: float
+    game_return: float
+    here: dict[str, float] = field(default_factory=dict)
+    here_return: dict[str, float] = field(default_factory=dict)
 
 
-def interface_errors(data: Recordings) -> dict[str, float]:
-    """The largest differences between what was recorded and what we rebuild from the recorded states."""
-    filled, stepped, with_obs = data["filled"] == 1, data["stepped"], len(data["obs"])
-    obs, info = staged(data["state"][filled]).observe()
-    recorded_obs = data["obs"][filled[:with_obs]]
-    batch = staged(data["state"][stepped])
-    for name, values in decode(data["state"][:, 1:][stepped[:, :-1]]).items():
-        batch.core.arrays()[f"unit_{name}"][...] = values
-    outcome = batch.core._referee.judge(batch.core._battles, ~batch.ended)
-    return {
-        "observation": np.abs(obs[: len(recorded_obs)] - recorded_obs).max() if with_obs else np.nan,
-        "state": np.abs(info["state"] - data["state"][filled]).max(),
-        "mask": np.abs(info["action_mask"] - data["avail_actions"][filled].astype(int)).max(),
-        "reward": np.abs(outcome.reward - data["reward"][stepped]).max(),
-    }
+def pymarl_checkpoints(root: Path) -> Iterator[Checkpoint]:
+    """The trained checkpoints of each run that has a log.
+
+    Args:
+        root: A checkout of PyMARL_RL_Project.
+    """
+    results = root / "pymarl" / "results"
+    for log_name, folder in PYMARL_RUNS.items():
+        log = json.loads((results / "sacred" / log_name / "info.json").read_text())
+        steps, wins, returns = (
+            np.array([entry["value"] if isinstance(entry, dict) else entry for entry in log[key]])
+            for key in ("test_return_mean_T", "test_battle_won_mean", "test_return_mean")
+        )
+        name, run = log_name.split("_")
+        for path in _saved_by(results / "models" / folder, steps):
+            nearby = abs(steps - int(path.parent.name)) < NEARBY_STEPS
+            yield Checkpoint(name, f"PyMARL {run}", path, 100 * wins[nearby].mean(), returns[nearby].mean())
 
 
-def move_errors(data: Recordings, first_step: int = 0) -> tuple[float, float]:
-    """A moving ally's mean distance from its recorded position a step later: ours, and without collisions."""
-    stepped = data["stepped"] & (np.arange(data["stepped"].shape[1]) >= first_step)
-    actions, batch = data["actions"][stepped], staged(data["state"][stepped])
-    after = decode(data["state"][:, 1:][stepped[:, :-1]])
-    moved = (actions >= NORTH) & (actions < FIRST_TARGET) & after["alive"][:, :N]
-    recorded = np.stack([after["x"], after["y"]], -1)[:, :N][moved]
-    straight = batch.core.fields()["positions"][moved] + STRIDE * np.array(HEADINGS)[actions[moved] - NORTH]
-    batch.core.step(actions, ~batch.ended)
-    ours = batch.core.fields()["positions"][moved]
-    return np.linalg.norm(ours - recorded, axis=-1).mean(), np.linalg.norm(
-        straight - recorded, axis=-1
-    ).mean()
+def _saved_by(folder: Path, tests: np.ndarray) -> list[Path]:
+    """Two runs share one folder. A run's untrained model bears the step of its first test, and its size."""
+    size = (folder / str(tests[0]) / "agent.th").stat().st_size
+    saved = sorted(folder.glob("*/agent.th"), key=lambda path: int(path.parent.name))
+    return [
+        path
+        for path in saved
+        if path.stat().st_size == size and tests[0] < int(path.parent.name) <= tests[-1]
+    ]
 
 
-def first_hit_offsets(data: Recordings) -> np.ndarray:
-    """For each episode replayed from its start, by how many steps the first hit on an ally is late."""
-    batch, hurt = staged(data["state"][:, 0]), []
-    for actions in data["actions"].swapaxes(0, 1)[:-1]:
-        batch.advance(actions.copy())
-        hurt.append((decode(batch.observe()[1]["state"])["health"][:, :N] < HEALTH).any(-1))
-    recorded = (decode(data["state"][:, 1:])["health"][..., :N] < HEALTH).any(-1)
-    return np.where(np.any(hurt, 0), np.argmax(hurt, 0) - recorded.argmax(1), np.inf)
+def marl_checkpoints(root: Path, methods: list[str]) -> Iterator[Checkpoint]:
+    """Each last model, with the mean of its method's runs on its map. Which run it is from is not recorded.
+
+    Args:
+        root: A checkout of MARL-Algorithms.
+        methods: The folders of `model/` to take.
+    """
+    for method in methods:
+        for path in sorted(root.glob(f"model/{method}/*/rnn*params.pkl")):
+            name = path.parent.name
+            logs = root / "result" / method / name
+            wins, returns = (_final(logs, kind) for kind in ("win_rates", "episode_rewards"))
+            yield Checkpoint(name, method, path, 100 * wins, returns)
 
 
-def recorded_win_rate(data: Recordings) -> float:
-    alive = decode(data["state"][np.arange(len(data["state"])), data["stepped"].sum(1)])["alive"]
-    return (alive[:, :N].any(-1) & ~alive[:, N:].any(-1)).mean()
+def _final(logs: Path, kind: str) -> float:
+    curves = [np.load(path) for path in logs.glob(f"{kind}_*.npy")]
+    return mean(float(curve[-max(len(curve) // LAST_SHARE, 1) :].mean()) for curve in curves)
 
 
-def cloned_win_rate(data: Recordings, seed: int, updates: int, episodes: int = 2000) -> dict[str, float]:
-    """Fit a recurrent policy like the recorded one to the recorded actions, and play it in the simulator."""
-    import torch
+def play(checkpoint: Checkpoint, episodes: int, seed: int) -> None:
+    """Import a checkpoint, and fill in its results here.
 
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
-    n_actions, filled = data["avail_actions"].shape[-1], data["filled"] == 1
+    Args:
+        checkpoint: The agent.
+        episodes: In each version.
+        seed: Of the first episode.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        import_agent(checkpoint.path, f"ptmc/SMACSim-{checkpoint.map}-v1", folder)
+        for version in VERSIONS:
+            env = f"ptmc/SMACSim-{checkpoint.map}-{version}"
+            if env in ptmc_envs.env_ids():
+                options = {"env": env, "env_args": {"damage_reward": "smac"}, "episodes": episodes}
+                scores = ptmc_agents.evaluate(folder, seed=seed, **options)
+                checkpoint.here[version] = 100 * scores["win_rate"]
+                checkpoint.here_return[version] = scores["return"]
 
-    def inputs(obs: np.ndarray, state: np.ndarray) -> np.ndarray:
-        last = state[:, 21:].reshape(len(obs), N, n_actions)
-        return np.concatenate([obs, last, np.broadcast_to(np.eye(N, dtype=np.float32), (len(obs), N, N))], -1)
 
-    rows = inputs(staged(data["state"][filled]).observe()[0], data["state"][filled])
-    seen = np.zeros((*filled.shape, *rows.shape[1:]), np.float32)
-    seen[filled] = rows
-    x, masks, actions = (
-        torch.as_tensor(a).transpose(1, 2) for a in (seen, data["avail_actions"], data["actions"])
-    )
-    taught = torch.as_tensor(data["stepped"])[:, None] & (masks.sum(-1) > 1)
-    encode, memory, decide = (
-        torch.nn.Linear(x.shape[-1], 64),
-        torch.nn.GRU(64, 64, batch_first=True),
-        torch.nn.Linear(64, n_actions),
-    )
+def _groups(checkpoints: list[Checkpoint], key: Callable) -> list[tuple]:
+    return [(name, list(group)) for name, group in itertools.groupby(sorted(checkpoints, key=key), key)]
 
-    def policy(
-        x: torch.Tensor, mask: torch.Tensor, hidden: torch.Tensor | None
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        out, hidden = memory(encode(x.flatten(0, 1)).relu(), hidden)
-        return decide(out).view(mask.shape).masked_fill(mask == 0, -1e9), hidden
 
-    optimiser = torch.optim.Adam(torch.nn.ModuleList([encode, memory, decide]).parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=updates)
-    for _ in range(updates):
-        some = torch.randint(len(x), (32,))
-        part = some, slice(None), slice(int(data["stepped"][some].sum(1).max()))
-        logits = policy(x[part], masks[part], None)[0]
-        optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(logits[taught[part]], actions[part][taught[part]]).backward()
-        optimiser.step()
-        schedule.step()
+def _distance(checkpoints: list[Checkpoint], version: str) -> float:
+    gaps = [abs(one.here[version] - one.game) for one in checkpoints if version in one.here]
+    return mean(gaps) if gaps else np.nan
 
-    rates = {}
-    for way in ("greedy", "sampled"):
-        envs = ptmc_envs.make_vec(ID, episodes)
-        (obs, info), hidden = envs.reset(seed=seed * episodes), None
-        playing, won = np.ones(episodes, bool), np.zeros(episodes, bool)
-        while playing.any():
-            now, mask = (
-                torch.as_tensor(a)[:, :, None] for a in (inputs(obs, info["state"]), info["action_mask"])
-            )
-            with torch.no_grad():
-                logits, hidden = policy(now, mask, hidden)
-            chosen = (
-                logits.argmax(-1)
-                if way == "greedy"
-                else torch.distributions.Categorical(logits=logits).sample()
-            )
-            obs, _, terminated, truncated, info = envs.step(chosen[..., 0].numpy())
-            won |= playing & info["battle_won"]
-            playing &= ~(terminated | truncated)
-        rates[way] = won.mean()
-    return rates
+
+def _row(*cells: object) -> str:
+    return "| " + " | ".join(map(str, cells)).replace("nan", "") + " |"
+
+
+def tables(checkpoints: list[Checkpoint]) -> Iterator[str]:
+    """The lines of two Markdown tables: the mean results of each run, and the distances on each map.
+
+    Args:
+        checkpoints: After `play`.
+    """
+    yield _row("Map", "Agent", "Checkpoints", "Game", *VERSIONS, "Return, game", "Return, v1")
+    yield "|---" * 8 + "|"
+    for (name, run), group in _groups(checkpoints, lambda one: (one.map, one.run)):
+        rates = [mean(one.game for one in group)]
+        rates += [np.mean([one.here.get(version, np.nan) for one in group]) for version in VERSIONS]
+        returns = mean(one.game_return for one in group), mean(one.here_return["v1"] for one in group)
+        cells = [f"{rate:.0f}" for rate in rates] + [f"{value:.1f}" for value in returns]
+        yield _row(f"`{name}`", run, len(group), *cells)
+    yield ""
+    yield _row("Map", "Checkpoints", *(f"Mean distance, {version}" for version in VERSIONS), "Target")
+    yield "|---" * 5 + "|"
+    for name, group in [*_groups(checkpoints, lambda one: one.map), ("all", checkpoints)]:
+        most = MOST_MEAN_DISTANCE if name == "all" else MOST_MAP_DISTANCE
+        verdict = f"at most {most}" + ", MISSED" * (_distance(group, "v1") > most)
+        yield _row(name, len(group), *(f"{_distance(group, version):.1f}" for version in VERSIONS), verdict)
+
+
+def draw(checkpoints: list[Checkpoint], path: Path) -> None:
+    """Each checkpoint's win rate here against that in the game, with a panel for each version.
+
+    Args:
+        checkpoints: After `play`.
+        path: Of the picture.
+    """
+    figure = Figure((9, 4.2), layout="constrained")
+    for axes, version in zip(figure.subplots(1, 2, sharey=True), VERSIONS, strict=True):
+        axes.plot([0, 100], [0, 100], color="0.7", linewidth=1, zorder=0)
+        for marker, (name, group) in zip(
+            itertools.cycle("osD^vP<X"), _groups(checkpoints, lambda one: one.map)
+        ):
+            here = [one.here.get(version, np.nan) for one in group]
+            axes.scatter([one.game for one in group], here, 26, marker=marker, alpha=0.75, label=name)
+        title = f"-{version}: {_distance(checkpoints, version):.1f} points from the game on average"
+        axes.set(title=title, xlabel="win rate in StarCraft II (%)", aspect="equal")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("win rate in the simulator (%)")
+    figure.legend(*figure.axes[1].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
+    """Play every checkpoint, and report."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("recordings", type=Path)
-    parser.add_argument("--seeds", type=int, default=3, help="cloned policies for each half; 0 for none")
-    parser.add_argument("--updates", type=int, default=1000, help="gradient steps for each cloned policy")
+    parser.add_argument("pymarl", type=Path)
+    parser.add_argument("marl", type=Path)
+    parser.add_argument("--methods", nargs="+", default=CALIBRATION, help="the agents of MARL-Algorithms")
+    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=10_000, help="calibration used those below 1,000")
+    parser.add_argument("--out", type=Path, default=Path("runs/fidelity"))
     args = parser.parse_args()
-    everything = load(args.recordings)
-    print("Largest error of what is rebuilt from recorded states")
-    for name, error in interface_errors(everything).items():
-        print(f"  {name}: {error:.1e}")
-    half = len(everything["state"]) // 2
-    for title, part in (("Calibration", slice(half)), ("Held-out", slice(half, None))):
-        data = load(args.recordings, part)
-        print(f"{title} episodes: {len(data['state'])}")
-        for label, first_step in (("all steps", 0), ("after the first step", 1)):
-            ours, straight = move_errors(data, first_step)
-            baseline = f"with no collisions {straight:.4f} ({ours / straight - 1:+.0%})"
-            print(f"  move error, {label}: {ours:.4f} cells; {baseline}")
-        late = abs(first_hit_offsets(data))
-        print(
-            f"  first hit: within a step in {np.mean(late <= 1):.1%}, same step in {np.mean(late == 0):.1%}"
-        )
-        print(f"  recorded wins: {recorded_win_rate(data):.1%}", flush=True)
-        for seed in range(args.seeds):
-            rates = cloned_win_rate(data, seed, args.updates)
-            print(
-                f"  cloned policy {seed} wins:",
-                ", ".join(f"{v:.1%} {k}" for k, v in rates.items()),
-                flush=True,
-            )
+    for needed in (
+        args.pymarl / "pymarl" / "results",
+        *(args.marl / "model" / name for name in args.methods),
+    ):
+        if not needed.is_dir():
+            parser.error(f"there is no {needed}; give the two checkouts in this order")
+    checkpoints = [*pymarl_checkpoints(args.pymarl), *marl_checkpoints(args.marl, args.methods)]
+    args.out.mkdir(parents=True, exist_ok=True)
+    for checkpoint in checkpoints:
+        play(checkpoint, args.episodes, args.seed)
+    print(*tables(checkpoints), sep="\n")
+    (args.out / "fidelity.json").write_text(json.dumps(list(map(asdict, checkpoints)), indent=1, default=str))
+    draw(checkpoints, args.out / "fidelity.png")
 
 
 if __name__ == "__main__":
