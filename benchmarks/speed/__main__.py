@@ -23,7 +23,7 @@ parser.add_argument("--out", type=Path, default=Path("runs/bench"))
 args = parser.parse_args()
 if args.seconds <= 0:
     parser.error("--seconds must be above 0")
-for part, python in (("combat", args.smax), ("training", args.benchmarl)):
+for part, python in (("combat", args.smax), ("smacv2", args.smax), ("training", args.benchmarl)):
     if part in args.parts and not python.is_file():
         parser.error(f"the part '{part}' needs a peer, but there is no {python}; make bench installs it")
 

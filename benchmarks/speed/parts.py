@@ -1,4 +1,4 @@
-"""The comparisons. Each part yields rows: what was measured, against what, and the target."""
+"""The comparisons. Each part takes the parsed arguments, and yields a row for each figure and its target."""
 
 import contextlib
 import math
@@ -7,15 +7,17 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from benchmarks.speed.worker import CORES, Side, Worker, interleave, spread
+from ptmc_envs import registry
 
-PREY, MARINES = "PredatorPrey-10v5", "SMACSim-3m"
-# SMAX's scenario, and ours of that size. Its 10 against 10 draws from all races at once.
-MAPS = {
-    **{name: [f"SMACSim-{name}"] for name in ("3s_vs_5z", "5m_vs_6m", "6h_vs_8z")},
-    "smacv2_10_units": [f"SMACv2Sim-{race}_10_vs_10" for race in ("protoss", "terran", "zerg")],
-}
-BATCH, SMAX_BATCHES, THREADED_BATCH = 256, (16, 64, 256), 1024  # the last is for each thread
-TRAINING_STEPS, TRAINING_ROUNDS = 20_480, 3
+PREY = "PredatorPrey-10v5"
+MARINES = "SMACSim-3m"
+SHARED_MAPS = ("3s_vs_5z", "5m_vs_6m", "6h_vs_8z")  # those that SMAX has too
+LARGE_MAPS = ("27m_vs_30m", "bane_vs_bane")
+BATCH = 256
+SMAX_BATCHES = (16, 64, 256)
+THREADED_BATCH = 1024  # for each thread
+TRAINING_STEPS = 20_480
+TRAINING_ROUNDS = 3
 BASES = {"mat": "mappo", "cds": "qplex"} | dict.fromkeys(("qplex", "gomarl", "air", "maven", "eoi"), "qmix")
 BASELINE_STEPS = dict.fromkeys([*BASES.values(), *BASES], 8192)
 BASELINE_STEPS["mat"] = 26_624  # its 128 environments must each reach the end of an episode
@@ -24,7 +26,11 @@ Rows = Iterator[dict]
 
 
 def _id(name: str) -> str:
-    return f"ptmc/{name}-v0"
+    return registry.resolve(f"ptmc/{name}")
+
+
+def _one_core(python: str = sys.executable) -> Worker:
+    return Worker(python, CORES[:1])
 
 
 @contextlib.contextmanager
@@ -42,139 +48,179 @@ def _costlier(work: str, ours: dict, base: str, theirs: dict, most: float | None
     return _faster(work, ours, base, theirs) | {"value": theirs["median"] / ours["median"], "most": most}
 
 
-def _threaded(name: str, threads: int) -> tuple:
-    return "stepping:vector", name, THREADED_BATCH * len(CORES), {"threads": threads}
+def _stepping(workers: list[Worker], name: str) -> Side:
+    return Side(workers, ("stepping:vector", _id(name), BATCH))
 
 
-def prey(args: Namespace) -> Rows:
+def _threaded(worker: Worker, name: str) -> Side:
+    return Side(
+        [worker], ("stepping:vector", _id(name), THREADED_BATCH * len(CORES), {"threads": len(CORES)})
+    )
+
+
+def _prey(args: Namespace) -> Rows:
     with _each_core() as each, Worker(sys.executable, CORES) as wide:
         sides = {
-            "vector": Side(each[:1], ("stepping:vector", PREY, BATCH)),
-            "single": Side(each[:1], ("stepping:single", PREY)),
+            "vector": _stepping(each[:1], PREY),
+            "single": Side(each[:1], ("stepping:single", _id(PREY))),
             "pursuit": Side(each[:1], ("stepping:pursuit",)),
             "tag": Side(each[:1], ("stepping:simple_tag",)),
-            "threads": Side([wide], _threaded(PREY, len(CORES))),
+            "threads": _threaded(wide, PREY),
             "pursuits": Side(each, ("stepping:pursuit",)),
         }
-        r = interleave(sides, args.rounds, args.seconds)
-    yield _faster(f"{PREY}, vector", r["vector"], "pursuit", r["pursuit"], 5000)
-    yield _faster(f"{PREY}, single", r["single"], "pursuit", r["pursuit"], 250)
-    yield _faster(f"{PREY}, single", r["single"], "simple_tag", r["tag"])
-    yield _faster(f"{PREY}, all cores", r["threads"], "pursuit", r["pursuits"])
+        rates = interleave(sides, args.rounds, args.seconds)
+    yield _faster(f"{PREY}, vector", rates["vector"], "pursuit", rates["pursuit"], 5000)
+    yield _faster(f"{PREY}, single", rates["single"], "pursuit", rates["pursuit"], 250)
+    yield _faster(f"{PREY}, single", rates["single"], "simple_tag", rates["tag"])
+    yield _faster(f"{PREY}, all cores", rates["threads"], "pursuit", rates["pursuits"])
 
 
-def combat(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own, Worker(sys.executable, CORES) as wide:
-        for scenario, names in MAPS.items():
-            with _each_core(args.smax) as each:
-                sides = {size: Side(each[:1], ("smax:vector", scenario, size)) for size in SMAX_BATCHES}
-                sides |= {name: Side([own], ("stepping:vector", name, BATCH)) for name in names}
-                r = interleave(sides, args.rounds, args.seconds)
-                best = max(SMAX_BATCHES, key=lambda size, r=r: r[size]["median"])
-                for name in names:
-                    yield _faster(name, r[name], f"SMAX, batch {best}", r[best], 8)
-                sides = {name: Side([wide], _threaded(name, len(CORES))) for name in names[:1]}
-                r = interleave(
-                    sides | {best: Side(each, ("smax:vector", scenario, best))}, args.rounds, args.seconds
-                )
-                yield _faster(f"{names[0]}, all cores", r[names[0]], f"SMAX, batch {best}", r[best])
+def _against_smax(args: Namespace, scenario: str, names: list[str], all_cores: bool) -> Rows:
+    """Our tasks `names` against SMAX's `scenario` at its best batch."""
+    with _one_core() as own, _each_core(args.smax) as each:
+        sides: dict = {size: Side(each[:1], ("smax:vector", scenario, size)) for size in SMAX_BATCHES}
+        sides |= {name: _stepping([own], name) for name in names}
+        rates = interleave(sides, args.rounds, args.seconds)
+        best = max(SMAX_BATCHES, key=lambda size: rates[size]["median"])
+        peer = f"SMAX, batch {best}"
+        for name in names:
+            yield _faster(name, rates[name], peer, rates[best], 8)
+        if all_cores:
+            with Worker(sys.executable, CORES) as wide:
+                sides = {
+                    "ours": _threaded(wide, names[0]),
+                    "theirs": Side(each, ("smax:vector", scenario, best)),
+                }
+                rates = interleave(sides, args.rounds, args.seconds)
+            yield _faster(f"{names[0]}, all cores", rates["ours"], peer, rates["theirs"])
 
 
-def variants(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own:
+def _combat(args: Namespace) -> Rows:
+    for name in SHARED_MAPS:
+        yield from _against_smax(args, name, [f"SMACSim-{name}"], all_cores=False)
+    with _one_core() as own:
+        sides = {name: _stepping([own], f"SMACSim-{name}") for name in LARGE_MAPS}
+        for name, rate in interleave(sides, args.rounds, args.seconds).items():
+            yield {"work": f"SMACSim-{name}", "ours": rate, "value": rate["median"], "least": 5000}
+
+
+def _smacv2(args: Namespace) -> Rows:
+    """SMAX's 10 against 10 draws from all races at once."""
+    names = [f"SMACv2Sim-{race}_10_vs_10" for race in ("protoss", "terran", "zerg")]
+    yield from _against_smax(args, "smacv2_10_units", names, all_cores=True)
+
+
+def _versions(args: Namespace) -> Rows:
+    """Each simulated combat task that has both versions. Its rounds are short, because there are 35."""
+    names = [task.name for task in registry.TASKS if task.version == 0 and "Sim-" in task.name]
+    with _one_core() as own:
+        for name in names:
+            sides = {version: _stepping([own], f"{name}-{version}") for version in ("v1", "v0")}
+            rates = interleave(sides, args.rounds, args.seconds / 4)
+            yield _faster(name, rates["v1"], "-v0", rates["v0"], 1)
+
+
+def _variants(args: Namespace) -> Rows:
+    with _one_core() as own:
         for base in (PREY, "SMACSim-3s_vs_5z-RandomStart"):
-            names = [base, *(f"{base}-{variant}" for variant in ("Masked", "Tacit", "Shaped"))]
-            sides = {name: Side([own], ("stepping:vector", name, BATCH)) for name in names}
-            r = interleave(sides, args.rounds, args.seconds)
-            for name in names[1:]:
-                yield _costlier(name, r[name], "its base", r[base], 1.3)
+            names = [f"{base}-{variant}" for variant in ("Masked", "Tacit", "Shaped")]
+            sides = {name: _stepping([own], name) for name in (base, *names)}
+            rates = interleave(sides, args.rounds, args.seconds)
+            for name in names:
+                yield _costlier(name, rates[name], "its base", rates[base], 1.3)
 
 
-def training(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own, Worker(args.benchmarl, CORES[:1]) as other:
+def _training(args: Namespace) -> Rows:
+    with _one_core() as own, _one_core(args.benchmarl) as other:
         for name in (PREY, MARINES):
             for algo in ("mappo", "qmix", "ippo"):
                 given = _id(name), TRAINING_STEPS, own.call("training:settings", algo, _id(name))
-                sides = {algo: Side([own], ("training:run", algo, *given[:2]))}
+                sides = {algo: Side([own], ("training:run", algo, _id(name), TRAINING_STEPS))}
                 if algo == "ippo":
-                    peer, target, side = "SB3", None, Side([own], ("peer_training:sb3", *given))
+                    peer = "SB3"
+                    sides[peer] = Side([own], ("peer_training:sb3", *given))
                 else:
-                    peer, target, side = (
-                        "BenchMARL",
-                        5,
-                        Side([other], ("peer_training:benchmarl", algo, *given)),
-                    )
-                r = interleave(sides | {peer: side}, TRAINING_ROUNDS, args.seconds)
-                yield _faster(f"{algo}, {name}", r[algo], peer, r[peer], target)
+                    peer = "BenchMARL"
+                    sides[peer] = Side([other], ("peer_training:benchmarl", algo, *given))
+                rates = interleave(sides, TRAINING_ROUNDS, args.seconds)
+                yield _faster(
+                    f"{algo}, {name}", rates[algo], peer, rates[peer], None if algo == "ippo" else 5
+                )
 
 
-def ptmc(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own:
+def _ptmc(args: Namespace) -> Rows:
+    with _one_core() as own:
         for base in ("mappo", "qmix"):
             algos = [base, f"ptmc-{base}", f"ptmc-{base}-plus"]
             sides = {algo: Side([own], ("training:run", algo, _id(PREY), TRAINING_STEPS)) for algo in algos}
-            r = interleave(sides, args.rounds, args.seconds)
+            rates = interleave(sides, args.rounds, args.seconds)
             for algo in algos[1:]:
-                yield _costlier(f"{algo}, {PREY}", r[algo], base, r[base], 1.25)
+                yield _costlier(f"{algo}, {PREY}", rates[algo], base, rates[base], 1.25)
 
 
-def baselines(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own:
+def _baselines(args: Namespace) -> Rows:
+    with _one_core() as own:
         for name in (PREY, "SMACSim-2s3z"):
-            sides = {a: Side([own], ("training:run", a, _id(name), n)) for a, n in BASELINE_STEPS.items()}
-            r = interleave(sides, TRAINING_ROUNDS, args.seconds)
+            sides = {
+                algo: Side([own], ("training:run", algo, _id(name), steps))
+                for algo, steps in BASELINE_STEPS.items()
+            }
+            rates = interleave(sides, TRAINING_ROUNDS, args.seconds)
             for algo, base in BASES.items():
-                yield _costlier(f"{algo}, {name}", r[algo], base, r[base], None if algo == "mat" else 3)
+                yield _costlier(
+                    f"{algo}, {name}", rates[algo], base, rates[base], None if algo == "mat" else 3
+                )
 
 
-def learner(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own:
+def _learner(args: Namespace) -> Rows:
+    with _one_core() as own:
         for name in (PREY, MARINES, "SMACSim-MMM2"):
             for algo in ("mappo", "qmix"):
-                r = own.call("training:flops", algo, _id(name), 2 * args.rounds)
-                yield {"work": f"{algo}, {name}", "value": r["done"] / r["matmul"], "least": 0.5, "detail": r}
+                flops = own.call("training:flops", algo, _id(name), 2 * args.rounds)
+                share = flops["done"] / flops["matmul"]
+                yield {"work": f"{algo}, {name}", "value": share, "least": 0.5, "detail": flops}
 
 
-def cores(args: Namespace) -> Rows:
+def _cores(args: Namespace) -> Rows:
     target = 1.7 if len(CORES) == 2 else None
     with _each_core() as each, Worker(sys.executable, CORES) as wide:
         for name in (PREY, "SMACSim-5m_vs_6m"):
             sides = {
-                "one": Side(each[:1], ("stepping:vector", name, BATCH)),
-                "threads": Side([wide], _threaded(name, len(CORES))),
-                "processes": Side(each, ("stepping:vector", name, BATCH)),
+                "one": _stepping(each[:1], name),
+                "threads": _threaded(wide, name),
+                "processes": _stepping(each, name),
             }
-            r = interleave(sides, args.rounds, args.seconds)
+            rates = interleave(sides, args.rounds, args.seconds)
             for way in ("threads", "processes"):
-                yield _faster(f"{name}, {len(CORES)} {way}", r[way], "one core", r["one"], target)
+                yield _faster(f"{name}, {len(CORES)} {way}", rates[way], "one core", rates["one"], target)
         job = "training:run", "mappo", _id(PREY), TRAINING_STEPS
-        r = interleave({"one": Side(each[:1], job), "all": Side(each, job)}, args.rounds, args.seconds)
-        yield _faster(f"mappo, {len(CORES)} runs", r["all"], "one core", r["one"], target)
+        rates = interleave({"one": Side(each[:1], job), "all": Side(each, job)}, args.rounds, args.seconds)
+        yield _faster(f"mappo, {len(CORES)} runs", rates["all"], "one core", rates["one"], target)
 
 
-def waiting(args: Namespace) -> Rows:
-    with Worker(sys.executable, CORES[:1]) as own:
+def _waiting(args: Namespace) -> Rows:
+    with _one_core() as own:
         for name, metric, threshold in ((PREY, "return", 40), (MARINES, "win_rate", 0.9)):
-            r = own.call("waiting:first_step", _id(name), args.rounds)
-            seconds, detail = spread(r["warm"]), {"uncompiled": r["cold"]}
-            row = {"work": f"first step, {name}", "ours": seconds, "detail": detail}
-            yield row | {"value": seconds["median"], "most": 1.5}
+            first = own.call("waiting:first_step", _id(name), args.rounds)
+            yield _waited(f"first step, {name}", first["warm"], 1.5) | {
+                "detail": {"uncompiled": first["cold"]}
+            }
             for algo in ("mappo", "qmix"):
-                own.call("waiting:until", algo, _id(name), 0, "steps", 1)  # compiles what training needs
-                runs = (
-                    own.call("waiting:until", algo, _id(name), s, f"eval/{metric}", threshold) for s in SEEDS
-                )
-                seconds = spread([run or math.inf for run in runs])
-                row = {
-                    "work": f"{algo} to a {metric.replace('_', ' ')} of {threshold}, {name}",
-                    "ours": seconds,
-                }
-                yield row | {"value": seconds["median"], "most": 30}
+                job = "waiting:until", algo, _id(name)
+                own.call(*job, 0, "steps", 1)  # compiles what training needs
+                runs = [own.call(*job, seed, f"eval/{metric}", threshold) or math.inf for seed in SEEDS]
+                yield _waited(f"{algo} to a {metric.replace('_', ' ')} of {threshold}, {name}", runs, 30)
 
 
-def scaling(args: Namespace) -> Rows:
+def _waited(work: str, seconds: list[float], most: float) -> dict:
+    figure = spread(seconds)
+    return {"work": work, "ours": figure, "value": figure["median"], "most": most}
+
+
+def _scaling(args: Namespace) -> Rows:
     """The time and memory of a batch's step at ten times one size."""
-    crowd, area = {"predators": 100, "stags": 50, "width": 79, "height": 79}, {"width": 79, "height": 79}
+    area = {"width": 79, "height": 79}
+    crowd = {"predators": 100, "stags": 50} | area
     grown = {
         "environments": (PREY, 10 * BATCH, {}),
         "environments, combat": ("SMACSim-5m_vs_6m", 10 * BATCH, {}),
@@ -182,15 +228,15 @@ def scaling(args: Namespace) -> Rows:
         "agents, prey and area": (PREY, BATCH, crowd),
         "agents and area, Tacit": (f"{PREY}-Tacit", BATCH, crowd),
     }
-    with Worker(sys.executable, CORES[:1]) as own:
-        for work, large in grown.items():
-            sizes = {"small": (large[0], BATCH, {}), "large": large}
-            sides = {name: Side([own], ("stepping:vector", *size)) for name, size in sizes.items()}
-            r = interleave(sides, args.rounds, args.seconds)
-            ms = [1e3 * size[1] / r[name]["median"] for name, size in sizes.items()]
-            yield _grown(work, ms, [own.call("stepping:megabytes", *size) for size in sizes.values()])
-        r = [own.call("training:full_replay", _id(PREY), size, 3 * args.rounds) for size in (10**5, 10**6)]
-        yield _grown("replay", [one["ms"] for one in r], [one["megabytes"] for one in r])
+    with _one_core() as own:
+        for work, (name, num_envs, keywords) in grown.items():
+            jobs = {"small": (_id(name), BATCH, {}), "large": (_id(name), num_envs, keywords)}
+            sides = {size: Side([own], ("stepping:vector", *job)) for size, job in jobs.items()}
+            rates = interleave(sides, args.rounds, args.seconds)
+            milliseconds = [1e3 * BATCH / rates["small"]["median"], 1e3 * num_envs / rates["large"]["median"]]
+            yield _grown(work, milliseconds, [own.call("stepping:megabytes", *job) for job in jobs.values()])
+        full = [own.call("training:full_replay", _id(PREY), size, 3 * args.rounds) for size in (10**5, 10**6)]
+        yield _grown("replay", [one["ms"] for one in full], [one["megabytes"] for one in full])
 
 
 def _grown(work: str, ms: list[float], megabytes: list[float]) -> dict:
@@ -199,6 +245,16 @@ def _grown(work: str, ms: list[float], megabytes: list[float]) -> dict:
 
 
 PARTS = {
-    part.__name__: part
-    for part in (prey, combat, variants, training, ptmc, baselines, learner, cores, waiting, scaling)
+    "prey": _prey,
+    "combat": _combat,
+    "smacv2": _smacv2,
+    "versions": _versions,
+    "variants": _variants,
+    "training": _training,
+    "ptmc": _ptmc,
+    "baselines": _baselines,
+    "learner": _learner,
+    "cores": _cores,
+    "waiting": _waiting,
+    "scaling": _scaling,
 }

@@ -1,6 +1,6 @@
 """Jobs that train in other libraries on our tasks, with our networks, batches and numbers of updates.
 
-`s` holds our settings. A tick is a whole short run, with no evaluation, logger or checkpoint.
+A tick is a whole short run, with no evaluation, logger or checkpoint.
 """
 
 import contextlib
@@ -20,29 +20,43 @@ torch.set_num_threads(1)
 warnings.simplefilter("ignore")
 
 
-def benchmarl(algo: str, env: str, steps: int, s: dict) -> Tick:
+def benchmarl(algo: str, env: str, steps: int, settings: dict) -> Tick:
+    """BenchMARL's MAPPO or QMIX.
+
+    Args:
+        algo: The algorithm.
+        env: A registered id.
+        steps: Of each run.
+        settings: Ours, which it copies.
+    """
     from benchmarl.algorithms import MappoConfig, QmixConfig
     from benchmarl.experiment import Callback, Experiment, ExperimentConfig
     from benchmarl.models import MlpConfig
 
     algorithm = {"mappo": MappoConfig, "qmix": QmixConfig}[algo].get_from_yaml()
-    model, config, seeds = MlpConfig.get_from_yaml(), ExperimentConfig.get_from_yaml(), itertools.count()
-    model.num_cells, model.activation_class = [s["width"]] * 2, torch.nn.ReLU
-    config.max_n_frames, config.lr, config.gamma = steps, s["lr"], s["gamma"]
-    config.loggers, config.evaluation, config.create_json = [], False, False
-    frames = s["num_envs"] * s["rollout_steps"]
+    seeds = itertools.count()
+    model = MlpConfig.get_from_yaml()
+    config = ExperimentConfig.get_from_yaml()
+    model.num_cells = [settings["width"]] * 2
+    model.activation_class = torch.nn.ReLU
+    config.max_n_frames = steps
+    config.lr = settings["lr"]
+    config.gamma = settings["gamma"]
+    config.loggers = []
+    config.evaluation = config.create_json = False
+    frames = settings["num_envs"] * settings["rollout_steps"]
     if algo == "mappo":
-        config.on_policy_n_envs_per_worker = s["num_envs"]
+        config.on_policy_n_envs_per_worker = settings["num_envs"]
         config.on_policy_collected_frames_per_batch = frames
-        config.on_policy_n_minibatch_iters = s["epochs"]
-        config.on_policy_minibatch_size = frames // s["minibatches"]
+        config.on_policy_n_minibatch_iters = settings["epochs"]
+        config.on_policy_minibatch_size = frames // settings["minibatches"]
     else:
-        algorithm.mixing_embed_dim = s["mixer_width"]
-        config.off_policy_n_envs_per_worker = s["num_envs"]
+        algorithm.mixing_embed_dim = settings["mixer_width"]
+        config.off_policy_n_envs_per_worker = settings["num_envs"]
         config.off_policy_collected_frames_per_batch = frames
-        config.off_policy_n_optimizer_steps = s["updates"]
-        config.off_policy_train_batch_size = s["batch_chunks"] * s["rollout_steps"]
-        config.off_policy_memory_size = s["replay_steps"]
+        config.off_policy_n_optimizer_steps = settings["updates"]
+        config.off_policy_train_batch_size = settings["batch_chunks"] * settings["rollout_steps"]
+        config.off_policy_memory_size = settings["replay_steps"]
 
     class Episodes(Callback):
         ended = 0
@@ -51,7 +65,8 @@ def benchmarl(algo: str, env: str, steps: int, s: dict) -> Tick:
             self.ended += int(batch["next", "done"].sum())
 
     def tick() -> tuple[int, int, np.ndarray]:
-        task, episodes = ptmc_envs.benchmarl_task(env, render_mode=None), Episodes()
+        task = ptmc_envs.benchmarl_task(env, render_mode=None)
+        episodes = Episodes()
         with tempfile.TemporaryDirectory() as config.save_folder, contextlib.redirect_stderr(io.StringIO()):
             experiment = Experiment(task, algorithm, model, next(seeds), config)
             experiment.callbacks.append(episodes)  # afterwards, because set-up pickles them
@@ -62,22 +77,28 @@ def benchmarl(algo: str, env: str, steps: int, s: dict) -> Tick:
     return tick
 
 
-def sb3(env: str, steps: int, s: dict) -> Tick:
-    """MaskablePPO with one policy for all agents, which is IPPO."""
+def sb3(env: str, steps: int, settings: dict) -> Tick:
+    """MaskablePPO with one policy for all agents, which is IPPO.
+
+    Args:
+        env: A registered id.
+        steps: Of each run.
+        settings: Ours, which it copies.
+    """
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.logger import Logger
     from stable_baselines3.common.vec_env import VecMonitor
 
     def tick() -> tuple[int, int, np.ndarray]:
-        envs = VecMonitor(ptmc_envs.sb3_vec_env(env, num_envs=s["num_envs"]))
-        agents = envs.num_envs // s["num_envs"]
+        envs = VecMonitor(ptmc_envs.sb3_vec_env(env, num_envs=settings["num_envs"]))
+        agents = envs.num_envs // settings["num_envs"]
         model = MaskablePPO(
             "MlpPolicy",
             envs,
-            n_steps=s["rollout_steps"],
-            n_epochs=s["epochs"],
-            batch_size=envs.num_envs * s["rollout_steps"] // s["minibatches"],
-            policy_kwargs={"net_arch": [s["width"]] * 2, "activation_fn": torch.nn.ReLU},
+            n_steps=settings["rollout_steps"],
+            n_epochs=settings["epochs"],
+            batch_size=envs.num_envs * settings["rollout_steps"] // settings["minibatches"],
+            policy_kwargs={"net_arch": [settings["width"]] * 2, "activation_fn": torch.nn.ReLU},
         )
         model.set_logger(Logger(None, []))
         before = _weights(model.policy)

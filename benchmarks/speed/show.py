@@ -5,12 +5,17 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 HEADER = "| Work | Ours | Against | Its figure | Result | Target | Detail |\n|---|---|---|---|---|---|---|"
-CHARTED = {"prey": "Predator-Prey", "combat": "Combat", "training": "Training"}
-OURS, THEIRS = "#0072b2", "#a8a8a8"
+CHARTED = {"prey": "Predator-Prey", "combat": "SMAC", "smacv2": "SMACv2", "training": "Training"}
+OURS = "#0072b2"
+THEIRS = "#a8a8a8"
 
 
 def number(value: float) -> str:
-    """Three significant digits."""
+    """Three significant digits.
+
+    Args:
+        value: Any number.
+    """
     return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.3g}"
 
 
@@ -19,8 +24,16 @@ def _spread(figure: dict | None) -> str:
 
 
 def line(row: dict) -> str:
-    least, most = row.get("least"), row.get("most")
-    target = f"at least {number(least)}" if least else f"at most {number(most)}" if most else ""
+    """One row of the Markdown table.
+
+    Args:
+        row: As a part yields it.
+    """
+    least = row.get("least")
+    most = row.get("most")
+    target = f"at most {number(most)}" if most else ""
+    if least:
+        target = f"at least {number(least)}"
     missed = row["value"] < (least or 0) or (most and row["value"] > most)
     detail = row.get("detail", {}) | (
         {"peer's set-up s": row["theirs"]["setup_s"]} if "theirs" in row else {}
@@ -32,9 +45,14 @@ def line(row: dict) -> str:
 
 
 def chart(results: dict, path: Path) -> None:
-    """Each comparison with a peer on one core, with the range of its rounds."""
+    """Each comparison with a peer on one core, with the range of its rounds.
+
+    Args:
+        results: As speed.json holds them.
+        path: Of the picture.
+    """
     panels = {
-        title: [row for row in results["parts"][part] if "all cores" not in row["work"]]
+        title: [row for row in results["parts"][part] if "peer" in row and "all cores" not in row["work"]]
         for part, title in CHARTED.items()
         if part in results["parts"]
     }

@@ -12,6 +12,12 @@ WARM_UP_SCANS = 3
 
 
 def vector(name: str, num_envs: int) -> Tick:
+    """A batch of environments, stepped in one call.
+
+    Args:
+        name: SMAX's scenario.
+        num_envs: The size of the batch.
+    """
     env = HeuristicEnemySMAX(scenario=map_name_to_scenario(name))
 
     def one(carry: tuple, _: None) -> tuple[tuple, jax.Array]:

@@ -20,15 +20,23 @@ def _draw(mask: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> None:
         available = 0
         for action in range(mask.shape[1]):
             available += mask[row, action]
-        chosen, passed, actions[row] = below(stream, available), 0, 0
+        chosen = below(stream, available)
+        passed = actions[row] = 0
         for action in range(mask.shape[1]):
             passed += mask[row, action]
             actions[row] += passed <= chosen
 
 
-def single(name: str) -> Tick:
-    env, stream = gymnasium.make(f"ptmc/{name}-v0"), new_stream(0)
-    info, actions = env.reset(seed=0)[1], env.action_space.sample()
+def single(env_id: str) -> Tick:
+    """One of our environments, through `gymnasium.make`.
+
+    Args:
+        env_id: A registered id.
+    """
+    env = gymnasium.make(env_id)
+    stream = new_stream(0)
+    _, info = env.reset(seed=0)
+    actions = env.action_space.sample()
 
     def tick() -> tuple[int, int, np.ndarray]:
         nonlocal info
@@ -41,15 +49,26 @@ def single(name: str) -> Tick:
     return tick
 
 
-def vector(name: str, num_envs: int, keywords: dict | None = None) -> Tick:
-    envs, stream = gymnasium.make_vec(f"ptmc/{name}-v0", num_envs, **keywords or {}), new_stream(0)
-    mask, actions, resetting = envs.reset(seed=0)[1]["action_mask"], envs.action_space.sample(), 0
+def vector(env_id: str, num_envs: int, keywords: dict | None = None) -> Tick:
+    """A batch of environments, stepped in one call.
+
+    Args:
+        env_id: A registered id.
+        num_envs: The size of the batch.
+        keywords: For the environment.
+    """
+    envs = gymnasium.make_vec(env_id, num_envs, **keywords or {})
+    stream = new_stream(0)
+    mask = envs.reset(seed=0)[1]["action_mask"]
+    actions = envs.action_space.sample()
+    resetting = 0
 
     def tick() -> tuple[int, int, np.ndarray]:
         nonlocal mask, resetting
         _draw(mask.reshape(actions.size, -1), stream, actions.reshape(-1))
         obs, _, terminated, truncated, info = envs.step(actions)
-        mask, taken = info["action_mask"], num_envs - resetting  # a reset is not a step
+        mask = info["action_mask"]
+        taken = num_envs - resetting  # a reset is not a step
         resetting = int(np.count_nonzero(terminated | truncated))
         return taken, resetting, obs[:16]
 
@@ -58,21 +77,29 @@ def vector(name: str, num_envs: int, keywords: dict | None = None) -> Tick:
     return tick
 
 
-def megabytes(name: str, num_envs: int, keywords: dict) -> float:
-    """The most that making and stepping the batch allocates. Its kernels must be loaded already."""
+def megabytes(env_id: str, num_envs: int, keywords: dict) -> float:
+    """The most that making and stepping the batch allocates. Its kernels must be loaded already.
+
+    Args:
+        env_id: A registered id.
+        num_envs: The size of the batch.
+        keywords: For the environment.
+    """
     tracemalloc.start()
-    vector(name, num_envs, keywords)
+    vector(env_id, num_envs, keywords)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
 
 
 def pursuit() -> Tick:
+    """PettingZoo's pursuit, with the grid, teams and view of our 10v5."""
     size = {"x_size": 25, "y_size": 25, "n_pursuers": 10, "n_evaders": 5, "obs_range": 7}
     return _parallel(pettingzoo.make("parallel", "sisl/pursuit-v6", max_cycles=200, **size))
 
 
 def simple_tag() -> Tick:
+    """MPE's simple_tag, with 10 against 5."""
     from mpe2 import simple_tag_v4
 
     return _parallel(simple_tag_v4.parallel_env(num_good=5, num_adversaries=10, max_cycles=200))

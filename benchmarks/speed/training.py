@@ -26,13 +26,26 @@ MATRIX_SIDE = 1024
 
 
 def settings(algo: str, env: str) -> dict:
-    """The defaults, which the peers are given too."""
+    """The defaults, which the peers are given too.
+
+    Args:
+        algo: The algorithm.
+        env: A registered id.
+    """
     return RunConfig.create(algo, env, 10**7, 0, {}, {}, None).settings
 
 
 def run(algo: str, env: str, steps: int) -> Tick:
-    """For PTMC, `steps` of coordinated training from a tacit model that is made beforehand."""
-    folder, seeds, given = tempfile.TemporaryDirectory(), itertools.count(), {}
+    """For PTMC, `steps` of coordinated training from a tacit model that is made beforehand.
+
+    Args:
+        algo: The algorithm.
+        env: A registered id.
+        steps: Of each run.
+    """
+    folder = tempfile.TemporaryDirectory()
+    seeds = itertools.count()
+    given = {}
     if algo.startswith("ptmc"):
         with warnings.catch_warnings(action="ignore"):  # how well it has learned does not change its cost
             model = ptmc_agents.pretrain(algo, env, steps=TACIT_STEPS, out=Path(folder.name, "tacit"))
@@ -40,7 +53,8 @@ def run(algo: str, env: str, steps: int) -> Tick:
     budget = steps + TACIT_STEPS * bool(given)
 
     def tick() -> tuple[int, int, list[float]]:
-        rows, seed = [], next(seeds)
+        rows = []
+        seed = next(seeds)
         options = {"evals": 1, "eval_episodes": 1, "on_row": rows.append, **given}
         ptmc_agents.train(algo, env, steps=budget, seed=seed, out=Path(folder.name, str(seed)), **options)
         norms = [row.get("train/grad_norm", 0) for row in rows]
@@ -50,7 +64,7 @@ def run(algo: str, env: str, steps: int) -> Tick:
 
 
 def _collector(algo: str, env: str, **given: object) -> Collector:
-    return Run(RunConfig.create(algo, env, 10**7, 0, {}, given, None), RunFolder("unwritten")).collector
+    return Run(RunConfig.create(algo, env, 10**7, 0, {}, given, None), RunFolder("unwritten")).phase.collector
 
 
 def _seconds(function, *args: object) -> float:
@@ -63,9 +77,16 @@ def flops(algo: str, env: str, rounds: int) -> dict[str, float]:
     """GFLOP/s of the updates and of one large product, and microseconds a step of acting and of updating.
 
     `done` counts the dense products that an update computes. `dense` also counts those whose zeros it skips.
+
+    Args:
+        algo: The algorithm.
+        env: A registered id.
+        rounds: How often to measure.
     """
     with torch_options(1, True):
-        collector, matrix, times = _collector(algo, env), torch.randn(MATRIX_SIDE, MATRIX_SIDE), []
+        collector = _collector(algo, env)
+        matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE)
+        times = []
         update = collector.learner.update
         for _ in range(rounds + 2):
             start = time.perf_counter()
@@ -84,10 +105,17 @@ def flops(algo: str, env: str, rounds: int) -> dict[str, float]:
 
 
 def full_replay(env: str, replay_steps: int, rounds: int) -> dict[str, float]:
-    """The time of an update, and the size of replay, once it is full."""
+    """The time of an update, and the size of replay, once it is full.
+
+    Args:
+        env: A registered id.
+        replay_steps: The replay's capacity.
+        rounds: How often to measure.
+    """
     with torch_options(1, True):
         collector = _collector("qmix", env, replay_steps=replay_steps)
-        learner, (rollout, _) = collector.learner, collector.collect(10**7)
+        learner = collector.learner
+        rollout, _ = collector.collect(10**7)
         while len(learner.replay) < learner.replay.capacity:
             learner.replay.add(rollout)
         seconds = median(_seconds(learner.update, rollout) for _ in range(rounds))

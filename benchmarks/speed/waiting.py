@@ -16,9 +16,15 @@ POLL_SECONDS = 0.1
 
 
 def first_step(env: str, rounds: int) -> dict:
-    """Seconds from starting Python to the end of a step: with no compiled kernels, then with them."""
+    """Seconds from starting Python to the end of a step: with no compiled kernels, then with them.
+
+    Args:
+        env: A registered id.
+        rounds: How often to measure.
+    """
     with tempfile.TemporaryDirectory() as cache:
-        command, seconds = [sys.executable, "-c", FIRST_STEP.format(env)], []
+        command = [sys.executable, "-c", FIRST_STEP.format(env)]
+        seconds = []
         for _ in range(1 + rounds):
             start = time.perf_counter()
             subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
@@ -27,10 +33,19 @@ def first_step(env: str, rounds: int) -> dict:
 
 
 def until(algo: str, env: str, seed: int, metric: str, threshold: float) -> float | None:
-    """Seconds from `ptmc train` with default settings to an evaluation at `threshold`, if there is one."""
+    """Seconds from `ptmc train` with default settings to an evaluation at `threshold`, if there is one.
+
+    Args:
+        algo: The algorithm.
+        env: A registered id.
+        seed: Of the run.
+        metric: A key of the run's rows.
+        threshold: The value that it must reach.
+    """
     with tempfile.TemporaryDirectory() as out:
         command = f"-m ptmc_agents train --algo {algo} --env {env} --seed {seed} --out".split()
-        metrics, start = Path(out, "metrics.jsonl"), time.perf_counter()
+        metrics = Path(out, "metrics.jsonl")
+        start = time.perf_counter()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([sys.executable, *command, out], **quiet) as process:
             while True:

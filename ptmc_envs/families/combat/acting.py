@@ -10,6 +10,7 @@ from ptmc_envs.families.combat.world import (
     AIR,
     HEADINGS,
     HEAL,
+    LOOPS_A_STEP,
     NOBODY,
     TOLERANCE,
     Record,
@@ -20,6 +21,24 @@ from ptmc_envs.families.combat.world import (
 
 ARRIVED = 0.01
 REVERSAL = -0.5  # the cosine of a turn beyond which a gliding unit loses its speed
+
+
+@inner_inlined
+def catch_up(unit: Record, loop: int) -> None:
+    """Count down a unit's waits by the loops that it has skipped. None of them can end in such a loop.
+
+    Args:
+        unit: Any unit.
+        loop: The first loop of this step that it has not skipped.
+    """
+    skipped = loop - unit.waited
+    unit.waited = loop
+    if skipped == 0:
+        return
+    unit.cooldown = max(unit.cooldown - skipped, 0.0)
+    unit.standstill = max(unit.standstill - skipped, 0)
+    unit.shot_wait = max(unit.shot_wait - skipped, 0)
+    unit.scan_wait -= 0 if unit.ally else skipped
 
 
 @inner_inlined
@@ -106,47 +125,63 @@ def _set_course(units: np.ndarray, setting: Setting, rules: Record, unit: Record
 
 
 @inner_inlined
-def _calm_loops(units: np.ndarray, kinds: np.ndarray, unit: Record, most: int) -> int:
-    """For how many of the next `most` loops a unit will have nothing to decide. Skipping them saves time.
+def _calm_loops(units: np.ndarray, kinds: np.ndarray, unit: Record, loop: int) -> int:
+    """For how many of this step's further loops a unit will have nothing to decide. Skipping them saves time.
 
-    What another unit does to it, such as dying as its target, ends its calm early.
+    What another unit does to it, such as dying as its target, wakes it early. Each case is worked out
+    before one is picked, because the processor could not predict a branch.
     """
     kind = kinds[np.uint16(unit.kind)]
-    under_way = (unit.wind_up | unit.shot_wait | unit.burn_wait) != 0
-    if under_way | kind.fires_unordered | (kind.weapon == HEAL) | (unit.walking & (not unit.on_course)):
-        return 0
-    loops = most if unit.ally else min(most, unit.scan_wait - 1)
-    loops = min(loops, unit.standstill - 1) if unit.standstill > 0 else loops
-    if unit.target == NOBODY:
-        return loops
-    target = units[np.uint16(unit.target)]
-    if unit.walking:
-        gap = np.sqrt(squared_distance(unit, target)) - kind.range - unit.radius - target.radius
-        return min(loops, int(gap / (kind.speed + target.pace)))
-    if target.walking & (unit.standstill == 0):
-        return 0
-    return min(loops, int(unit.cooldown - TOLERANCE))
+    target = units[np.uint16(max(unit.target, 0))]
+    loops = LOOPS_A_STEP - 1 - loop
+    loops = min(loops, LOOPS_A_STEP if unit.ally else unit.scan_wait - 1)
+    loops = min(loops, unit.standstill - 1 if unit.standstill > 0 else LOOPS_A_STEP)
+    loops = min(loops, unit.shot_wait - 1 if unit.shot_wait > 0 else LOOPS_A_STEP)
+    on_course = (COURSE_LOOPS - 1 - loop % COURSE_LOOPS) * unit.on_course
+    loops = min(loops, on_course if unit.walking else LOOPS_A_STEP)
+
+    squared = squared_distance(unit, target)
+    reach = kind.range + unit.radius + target.radius
+    out_of_range = 0
+    for _ in range(COURSE_LOOPS - 1):
+        reach += kind.speed + target.pace
+        out_of_range += squared > reach * reach
+    # A target that walks may leave its range at once, and one that stands may be pushed out of it.
+    stays = max(unit.standstill - 1, (COURSE_LOOPS - 1) * (not target.walking))
+    engaged = out_of_range if unit.walking else min(int(unit.cooldown - TOLERANCE), stays)
+    loops = min(loops, LOOPS_A_STEP if unit.target == NOBODY else engaged)
+    watchful = ((unit.wind_up | unit.burn_wait) != 0) | kind.fires_unordered | (kind.weapon == HEAL)
+    return max(loops, 0) * (not watchful)
 
 
 @inner_inlined
 def act(
     units: np.ndarray, setting: Setting, rules: Record, stream: np.ndarray, i: int, allies: int, loop: int
 ) -> bool:
-    """A unit's share of one loop, short of walking. The result is true if it fired.
+    """A unit's share of one loop, short of walking. The result is true if it may have hurt any unit.
 
     Args:
         units: The battle, [U].
         setting: What all battles share.
         rules: The RULES record.
         stream: The battle's random stream.
-        i: A living unit.
+        i: The unit. A dead one may still have a missile under way.
         allies: How many of the units are allies.
         loop: Within the step, from 0.
     """
     kinds = setting.kinds
     unit = units[i]
     kind = kinds[np.uint16(unit.kind)]
-    weapons.cool(unit)
+    catch_up(unit, loop)
+    unit.waited += 1
+    unit.drifts = False
+    arrives = (unit.shot_wait | unit.burn_wait) != 0 and weapons.advance_hits(units, kinds, i)
+    if not unit.alive:
+        unit.wakes = LOOPS_A_STEP if rules.steers and (unit.shot_wait | unit.burn_wait) == 0 else 0
+        return arrives
+    if unit.wind_up == 0:  # what a cooldown overshoots carries over to an attack at once
+        unit.cooldown = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
+    unit.standstill -= unit.standstill > 0
     if not rules.regenerates_by_step:
         weapons.regenerate(unit, kind, np.int64(1))
     _update_target(units, kinds, rules, i, allies)
@@ -161,9 +196,8 @@ def act(
     unit.walking = walks & (kind.speed > 0) & (unit.standstill == 0)
     unit.busy = unit.walking | (unit.target != NOBODY) | (kind.speed == 0) | (unit.standstill > 0)
 
-    on_this_course = np.uint64(loop) % np.uint64(COURSE_LOOPS)  # loops so far
     if unit.walking:
-        if on_this_course == 0 or not unit.on_course:
+        if loop % COURSE_LOOPS == 0 or not unit.on_course:
             _set_course(units, setting, rules, unit)
     elif kind.glides and unit.pace > kind.acceleration:
         slower = 1 - kind.acceleration / unit.pace
@@ -176,5 +210,5 @@ def act(
         unit.falter = 0
         unit.on_course = False
     if rules.steers:
-        unit.calm = max(_calm_loops(units, kinds, unit, COURSE_LOOPS - 1 - np.int64(on_this_course)), 0)
-    return fires
+        unit.wakes = loop + 1 + _calm_loops(units, kinds, unit, loop)
+    return fires | arrives

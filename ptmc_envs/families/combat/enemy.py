@@ -26,7 +26,7 @@ def _take(unit: Record, target: int) -> None:
         unit.post_y = unit.y
     if unit.target != target:
         unit.target = target
-        unit.wind_up = unit.calm = 0
+        unit.wind_up = unit.wakes = 0
         unit.on_course = False
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptmc_envs.families.combat import acting, enemy, sliding, steering, weapons
-from ptmc_envs.families.combat.compiling import inner, inner_inlined
+from ptmc_envs.families.combat.compiling import inner_inlined
 from ptmc_envs.families.combat.world import (
     AIR,
     BLAST,
@@ -13,6 +13,7 @@ from ptmc_envs.families.combat.world import (
     HEADINGS,
     HEAL,
     LOOPS_A_STEP,
+    NO_OP,
     NOBODY,
     NORTH,
     TOLERANCE,
@@ -31,6 +32,9 @@ class _Room(NamedTuple):
     near: np.ndarray
     pairs: np.ndarray
     obstacles: np.ndarray
+    due: np.ndarray
+    bodies: np.ndarray
+    standing: np.ndarray
 
 
 @threads.split("battles streams actions active")
@@ -49,7 +53,7 @@ def step(
     Args:
         battles: UNIT records, [B, U].
         streams: Each battle's random stream, [B, 4].
-        actions: Each ally's, [B, N].
+        actions: Each ally's, [B, N]. NO_OP leaves a living ally's last order in force.
         active: True for the battles that take the step, [B].
         kinds: KIND records, [K].
         switches: One RULES record, [1].
@@ -58,10 +62,9 @@ def step(
     """
     size = battles.shape[1]
     near = np.empty((size, size + 1), np.int16)
-    pairs = np.empty((size * size // 2, 2), np.int16)
-    _step(
-        battles, streams, actions, active, kinds, switches, floors, via, near, pairs, np.empty(size, np.int16)
-    )
+    pairs = np.empty((size * size // 2, 2), np.uint16)
+    lists = np.empty((4, size), np.uint16)
+    _step(battles, streams, actions, active, kinds, switches, floors, via, near, pairs, lists)
 
 
 @inner_inlined
@@ -97,61 +100,118 @@ def _order(units: np.ndarray, kinds: np.ndarray, rules: Record, i: int, allies: 
 
 
 @inner_inlined
-def _act_all(units: np.ndarray, setting: Setting, stream: np.ndarray, allies: int, loop: int) -> bool:
-    """A unit that falls in this loop still acts, so no side moves first. True if any may have been hurt."""
-    hurt = False
+def _list_bodies(units: np.ndarray, bodies: np.ndarray) -> int:
+    """`bodies` gets the living units that do not fly. The result is their number."""
+    count = 0
     for i in range(len(units)):
-        unit = units[i]
-        if unit.calm > 0:
-            unit.calm -= 1
-            unit.scan_wait -= i >= allies
-            weapons.cool(unit)
-            continue
-        if unit.shot_wait | unit.burn_wait:
-            hurt |= weapons.advance_hits(units, setting.kinds, i)
-        if unit.alive:
-            hurt |= acting.act(units, setting, setting.switches[0], stream, i, allies, loop)
-    return hurt
+        bodies[np.uint64(count)] = i
+        count += units[i].alive & (units[i].layer != AIR)
+    return count
 
 
 @inner_inlined
-def _walk_all(
-    units: np.ndarray, setting: Setting, room: _Room, stream: np.ndarray, allies: int, hurt: bool
-) -> bool:
-    """Units walk and, if any was `hurt`, enemies answer their attackers. True if a unit has fallen."""
-    rules = setting.switches[0]
-    _, height, width = setting.floors.shape
-    fallen = False
+def _list_due(units: np.ndarray, due: np.ndarray, loop: int) -> int:
+    """`due` gets the units that have something to decide in this loop. The result is their number."""
+    count = 0
     for i in range(len(units)):
-        unit = units[i]
-        if unit.walking:
-            if unit.layer == AIR:
-                unit.x = min(max(unit.x + unit.vx, 0.0), width - TOLERANCE)
-                unit.y = min(max(unit.y + unit.vy, 0.0), height - TOLERANCE)
-                unit.walking = rules.steers  # a slider's flag is down once it has moved
-            elif rules.steers:
-                steering.walk(units, setting.kinds, setting.floors, room.near, room.obstacles, i)
-            else:
-                sliding.walk(units, room.near, setting.floors[unit.layer], stream, i)
-        if hurt:
-            if unit.attacker != NOBODY and i >= allies:
-                enemy.answer_attack(units, setting.kinds, rules, i, allies)
-            unit.attacker = NOBODY
-            fallen |= unit.alive & (unit.health <= 0)
-    return fallen
+        due[np.uint64(count)] = i  # kept only if the count grows, which spares an unpredictable branch
+        count += units[i].wakes <= loop
+    return count
 
 
-@inner
-def _bury(units: np.ndarray, kinds: np.ndarray) -> None:
-    """Remove those who fell in this loop. An explosion may fell more, who may explode in turn."""
+@inner_inlined
+def _walk(
+    units: np.ndarray,
+    setting: Setting,
+    room: _Room,
+    standing: np.ndarray,
+    stream: np.ndarray,
+    i: int,
+    loop: int,
+) -> None:
+    unit = units[i]
+    steers = setting.switches[0].steers
+    if unit.layer == AIR:
+        _, height, width = setting.floors.shape
+        unit.x = min(max(unit.x + unit.vx, 0.0), width - TOLERANCE)
+        unit.y = min(max(unit.y + unit.vy, 0.0), height - TOLERANCE)
+        unit.walking = steers  # a slider's flag is down once it has moved
+        unit.way = unit.wakes = 0
+    elif steers:
+        steering.walk(units, setting.kinds, setting.floors, standing, room.obstacles, i, loop)
+    else:
+        sliding.walk(units, room.near, setting.floors[unit.layer], stream, i)
+
+
+@inner_inlined
+def _answer_hits(units: np.ndarray, setting: Setting, i: int, allies: int) -> bool:
+    """An enemy that was hit in this loop answers. The result is true if unit i has just fallen."""
+    unit = units[i]
+    if unit.attacker != NOBODY and i >= allies:
+        enemy.answer_attack(units, setting.kinds, setting.switches[0], i, allies)
+    unit.attacker = NOBODY
+    return unit.alive & (unit.health <= 0)
+
+
+@inner_inlined
+def _play_loops(
+    units: np.ndarray, setting: Setting, room: _Room, stream: np.ndarray, allies: int, top_speed: float
+) -> None:
+    """The loops of one step. A unit that falls in a loop still acts in it, so neither side moves first."""
+    kinds = setting.kinds
+    rules = setting.switches[0]
+    if not rules.steers:
+        sliding.list_neighbours(units, top_speed, room.near)
+    bodies = room.bodies[: _list_bodies(units, room.bodies)]
+    pairs = room.pairs[:0]
+    standing = room.standing[:0]
+    fallen = True  # in the loop before, which may have ended in an explosion
+    for loop in range(LOOPS_A_STEP):
+        due = room.due[: _list_due(units, room.due, loop)]
+        hurt = fallen
+        new_course = False
+        for i in due:
+            hurt |= acting.act(units, setting, rules, stream, np.int64(i), allies, loop)
+            new_course |= units[i].way > 0
+        if new_course:
+            standing = room.standing[: steering.list_standing(units, bodies, room.standing)]
+        if rules.steers and loop % steering.COURSE_LOOPS == 0:
+            pairs = room.pairs[: steering.list_pairs(units, bodies, top_speed, room.pairs)]
+        fallen = False
+        for i in due:
+            if units[i].walking:
+                _walk(units, setting, room, standing, stream, np.int64(i), loop)
+            if not rules.steers:  # every unit is due, and each answers before the next one slides
+                fallen |= _answer_hits(units, setting, np.int64(i), allies)
+        if rules.steers:
+            steering.drift(units, bodies)
+            for i in range(len(units) if hurt else 0):
+                fallen |= _answer_hits(units, setting, i, allies)
+            if (loop + 1) % steering.PARTING_LOOPS == 0:
+                steering.part(units, kinds, setting.floors, pairs)
+        if fallen:
+            bury(units, kinds)
+    for unit in units:
+        acting.catch_up(unit, np.int64(LOOPS_A_STEP))
+        unit.waited = unit.wakes = 0
+
+
+@kernel
+def bury(units: np.ndarray, kinds: np.ndarray) -> None:
+    """Remove the units that have no health left. An explosion may fell more, who may explode in turn.
+
+    Args:
+        units: The battle, [U].
+        kinds: KIND records, [K].
+    """
     again = True
     while again:
         again = False
         for i in range(len(units)):
             unit = units[i]
-            unit.calm = 0  # its target may be among them
+            unit.wakes = 0  # its target may be among them
             if unit.alive and unit.health <= 0:
-                unit.alive = unit.walking = False
+                unit.alive = unit.walking = unit.drifts = False
                 unit.shield = 0.0
                 unit.target = NOBODY
                 unit.wind_up = 0
@@ -172,10 +232,10 @@ def _step(
     via: np.ndarray,
     near: np.ndarray,
     pairs: np.ndarray,
-    obstacles: np.ndarray,
+    lists: np.ndarray,
 ) -> None:
     setting = Setting(kinds, switches, floors, via)
-    room = _Room(near, pairs, obstacles)
+    room = _Room(near, pairs, lists[0], lists[1], lists[2], lists[3])
     rules = switches[0]
     allies = actions.shape[1]
     top_speed = 0.0
@@ -190,18 +250,6 @@ def _step(
             unit.fired_at = NOBODY
             if unit.alive and rules.regenerates_by_step:
                 weapons.regenerate(unit, kinds[np.uint16(unit.kind)], np.int64(LOOPS_A_STEP))
-            if unit.alive and i < allies:
+            if unit.alive and i < allies and actions[b, i] != NO_OP:
                 _order(units, kinds, rules, i, allies, actions[b, i])
-        if not rules.steers:
-            sliding.list_neighbours(units, top_speed, near)
-        listed = 0
-        fallen = True  # in the loop before, which may have ended in an explosion
-        for loop in range(LOOPS_A_STEP):
-            hurt = _act_all(units, setting, streams[b], allies, loop) | fallen
-            if rules.steers and loop % steering.COURSE_LOOPS == 0:
-                listed = steering.list_neighbours(units, top_speed, pairs, near)
-            fallen = _walk_all(units, setting, room, streams[b], allies, hurt)
-            if (loop + 1) % steering.PARTING_LOOPS == 0:
-                steering.part(units, kinds, floors, pairs[:listed])
-            if fallen:
-                _bury(units, kinds)
+        _play_loops(units, setting, room, streams[b], allies, top_speed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ptmc_envs.families.combat.compiling import inner, inner_inlined
 from ptmc_envs.families.combat.terrain import INLAND, WALL, cell_at, off_walls
-from ptmc_envs.families.combat.world import AIR, NOBODY, TOLERANCE, Record, squared_distance
+from ptmc_envs.families.combat.world import NOBODY, TOLERANCE, Record, squared_distance
 
 OVERLAP = 1 / 16  # the game's units touch at the sum of their radii less this
 SLACK = 0.005  # an overlap too small to count
@@ -18,6 +18,7 @@ LOOK_AHEAD = 1.0  # how far along its course a walker looks for obstacles
 MAX_TURNS = 6  # how many units in a row it aims past
 SWERVING_PACE = 0.9  # the share of its speed that it keeps meanwhile
 CHANGE_SIDES = 0.5  # by how much of its speed the other way round must be better
+HEAD_ON = -0.5  # the cosine of the angle between two courses, below which walkers that touch sidestep
 MAX_PUSH = 0.4  # by one unit, in one parting
 
 # Two units that overlap share the way out in proportion to how readily each gives way.
@@ -29,40 +30,48 @@ FIGHTER_GIVES = 1e-9
 NEGLIGIBLE = 1e-2  # of the way out
 
 
-@inner
-def list_neighbours(units: np.ndarray, top_speed: float, pairs: np.ndarray, near: np.ndarray) -> int:
-    """Find the units that could meet within one course, or that one of them could see ahead.
+@inner_inlined
+def list_pairs(units: np.ndarray, bodies: np.ndarray, top_speed: float, pairs: np.ndarray) -> int:
+    """Find the units that could meet within one course.
 
     Args:
         units: The battle, [U].
+        bodies: The units that were alive, and not in the air, when the step began.
         top_speed: Of any unit, in a loop.
         pairs: Gets the two units of each such pair; [more than U * (U - 1) / 2, 2].
-        near: Row i gets a count, and then that many neighbours of unit i; [U, U + 1].
 
     Returns:
         The number of pairs.
     """
     count = 0
-    gap = max(2 * COURSE_LOOPS * top_speed, LOOK_AHEAD)
-    for i in range(len(units)):
-        unit = units[i]
-        near[i, 0] = 0
-        if not unit.alive or unit.layer == AIR:
-            continue
-        around = unit.radius + gap
-        for j in range(i):
-            other = units[j]
+    for k in range(len(bodies)):
+        unit = units[bodies[k]]
+        around = unit.radius + 2 * COURSE_LOOPS * top_speed
+        for earlier in range(k):
+            other = units[bodies[earlier]]
             reach = around + other.radius
-            pairs[np.uint64(count), 0] = i  # kept only if the count grows
-            pairs[np.uint64(count), 1] = j
-            close = squared_distance(unit, other) < reach * reach
-            count += close & other.alive & (other.layer == unit.layer)
-    for k in range(count):
-        i, j = np.uint16(pairs[k, 0]), np.uint16(pairs[k, 1])
-        near[i, 0] += 1
-        near[j, 0] += 1
-        near[i, np.uint16(near[i, 0])] = j
-        near[j, np.uint16(near[j, 0])] = i
+            pairs[np.uint64(count), 0] = bodies[k]  # kept only if the count grows
+            pairs[np.uint64(count), 1] = bodies[earlier]
+            count += squared_distance(unit, other) < reach * reach
+    return count
+
+
+@inner_inlined
+def list_standing(units: np.ndarray, bodies: np.ndarray, standing: np.ndarray) -> int:
+    """Find the units that walkers may have to steer round.
+
+    Args:
+        units: The battle, [U].
+        bodies: The units that were alive, and not in the air, when the step began.
+        standing: Gets those of them that live and do not walk, [U].
+
+    Returns:
+        Their number.
+    """
+    count = 0
+    for k in range(len(bodies)):
+        standing[np.uint64(count)] = bodies[k]
+        count += units[bodies[k]].alive & (not units[bodies[k]].walking)
     return count
 
 
@@ -83,27 +92,16 @@ def _shift(floors: np.ndarray, kinds: np.ndarray, unit: Record, dx: float, dy: f
 
 
 @inner_inlined
-def _oncoming(unit: Record, other: Record) -> bool:
-    """Whether the courses of two walkers are more than 120 degrees apart."""
-    return unit.vx * other.vx + unit.vy * other.vy < -0.5 * unit.pace * other.pace
-
-
-@inner_inlined
-def _list_obstacles(units: np.ndarray, near: np.ndarray, unit: Record, obstacles: np.ndarray) -> int:
-    """Those of a unit's neighbours that will not make way for it. The result is their number.
-
-    They are the opponents and busy friends who stand, but for its target, and walkers that it meets head-on.
-    """
+def _list_obstacles(units: np.ndarray, standing: np.ndarray, unit: Record, obstacles: np.ndarray) -> int:
+    """The standing opponents and busy friends near a unit, but for its target. The result is their number."""
     count = 0
-    for k in range(1, near[0] + 1):
-        other = units[np.uint16(near[k])]
-        if other.walking:
-            touch = unit.radius + other.radius
-            solid = _oncoming(unit, other) & (squared_distance(unit, other) < touch * touch)
-        else:
-            solid = other.alive & (other.busy | (other.ally != unit.ally))
-        obstacles[np.uint64(count)] = near[k]
-        count += solid & (near[k] != unit.target)
+    around = unit.radius + min(unit.way, LOOK_AHEAD)
+    for k in range(len(standing)):
+        other = units[standing[k]]
+        reach = around + other.radius
+        solid = (other.layer == unit.layer) & (other.busy | (other.ally != unit.ally))
+        obstacles[np.uint64(count)] = standing[k]
+        count += solid & (standing[k] != unit.target) & (squared_distance(unit, other) < reach * reach)
     return count
 
 
@@ -114,7 +112,7 @@ def _first_in_the_way(units: np.ndarray, obstacles: np.ndarray, unit: Record, x:
     first = NOBODY
     nearest = np.inf
     for k in range(len(obstacles)):
-        other = units[np.uint16(obstacles[k])]
+        other = units[obstacles[k]]
         dx = other.x - unit.x
         dy = other.y - unit.y
         along = dx * x + dy * y
@@ -122,7 +120,7 @@ def _first_in_the_way(units: np.ndarray, obstacles: np.ndarray, unit: Record, x:
         beyond = max(along - look, 0.0)
         touch = unit.radius + other.radius - OVERLAP - SLACK
         blocks = (along > SLACK) & (along < nearest) & (beyond * beyond + across * across < touch * touch)
-        first = obstacles[k] if blocks else first
+        first = int(obstacles[k]) if blocks else first
         nearest = along if blocks else nearest
     return first
 
@@ -153,9 +151,9 @@ def _aim_past(
 
 
 @inner_inlined
-def _steer(units: np.ndarray, near: np.ndarray, room: np.ndarray, unit: Record) -> None:
+def _steer(units: np.ndarray, standing: np.ndarray, room: np.ndarray, unit: Record) -> None:
     """Turn a new course past the obstacles on it. A unit keeps to its side unless the other is far better."""
-    obstacles = room[: _list_obstacles(units, near, unit, room)]
+    obstacles = room[: _list_obstacles(units, standing, unit, room)]
     first = NOBODY
     if len(obstacles):
         first = _first_in_the_way(units, obstacles, unit, unit.vx / unit.pace, unit.vy / unit.pace)
@@ -182,29 +180,56 @@ def _steer(units: np.ndarray, near: np.ndarray, room: np.ndarray, unit: Record) 
 
 @inner_inlined
 def walk(
-    units: np.ndarray, kinds: np.ndarray, floors: np.ndarray, near: np.ndarray, room: np.ndarray, i: int
+    units: np.ndarray,
+    kinds: np.ndarray,
+    floors: np.ndarray,
+    standing: np.ndarray,
+    room: np.ndarray,
+    i: int,
+    loop: int,
 ) -> None:
-    """One loop of a unit's course, which is steered first if it is new.
+    """Steer a unit's course if it is new. Near a wall it then walks one loop; elsewhere `drift` moves it.
 
     Args:
         units: The battle, [U].
         kinds: KIND records, [K].
         floors: The terrain's, [2, height, width].
-        near: What `list_neighbours` found, [U, U + 1].
+        standing: What `list_standing` found in this loop.
         room: To work in, [U].
         i: A unit that does not fly.
+        loop: Within the step, from 0.
     """
     unit = units[i]
     if unit.way > 0:
-        _steer(units, near[i], room, unit)
+        _steer(units, standing, room, unit)
         unit.way = 0.0
+    cells = floors[np.uint16(unit.layer)]
+    loops = max(unit.wakes - loop, 1)
+    end = cell_at(cells, unit.x + loops * unit.vx, unit.y + loops * unit.vy)
+    unit.drifts = (end == INLAND) & (cells[np.uint32(unit.y), np.uint32(unit.x)] == INLAND)
+    if unit.drifts:
+        return
+    unit.wakes = 0
     from_x, from_y = unit.x, unit.y
     if _shift(floors, kinds, unit, unit.vx, unit.vy):
         unit.on_course = False
-        unit.calm = 0
         gained = (unit.x - from_x) * unit.vx + (unit.y - from_y) * unit.vy
         if gained < 0.5 * unit.pace * unit.pace:  # the wall bars this way round
             unit.side = -unit.side
+
+
+@inner_inlined
+def drift(units: np.ndarray, bodies: np.ndarray) -> None:
+    """One loop of each course that `walk` has found to be far from walls.
+
+    Args:
+        units: The battle, [U].
+        bodies: The units that were alive, and not in the air, when the step began.
+    """
+    for k in range(len(bodies)):
+        unit = units[bodies[k]]
+        unit.x += unit.vx * unit.drifts
+        unit.y += unit.vy * unit.drifts
 
 
 @inner_inlined
@@ -222,10 +247,22 @@ def _gives_way(unit: Record, kinds: np.ndarray, friends: bool, dx: float, dy: fl
 def _push(floors: np.ndarray, kinds: np.ndarray, unit: Record, dx: float, dy: float) -> None:
     """An enemy that is pushed at its goal stays where it ends up, so that a crowd comes to rest."""
     _shift(floors, kinds, unit, dx, dy)
+    if unit.drifts and cell_at(floors[np.uint16(unit.layer)], unit.x, unit.y) != INLAND:
+        unit.wakes = 0
     marching = (unit.target == NOBODY) & (not unit.ally)
     if marching and abs(unit.goal_x - unit.x) + abs(unit.goal_y - unit.y) < 2 * unit.radius + MAX_PUSH:
         unit.goal_x, unit.goal_y = unit.x, unit.y
-        unit.calm = 0
+        unit.wakes = 0
+
+
+@inner_inlined
+def _sidestep(unit: Record, dx: float, dy: float) -> None:
+    """For the rest of its course, a walker that heads into a unit in the direction (dx, dy) passes it."""
+    if unit.vx * dx + unit.vy * dy > 0:
+        side = 1 if dx * unit.vy - dy * unit.vx > TOLERANCE else -1  # head-on, both keep right
+        unit.vx = -side * dy * SWERVING_PACE * unit.pace
+        unit.vy = side * dx * SWERVING_PACE * unit.pace
+        unit.wakes = 0
 
 
 @inner_inlined
@@ -236,14 +273,16 @@ def part(units: np.ndarray, kinds: np.ndarray, floors: np.ndarray, pairs: np.nda
         units: The battle, [U].
         kinds: KIND records, [K].
         floors: The terrain's, [2, height, width].
-        pairs: Those that `list_neighbours` found, [count, 2].
+        pairs: Those that `list_pairs` found, [count, 2].
     """
     for k in range(len(pairs)):
-        unit = units[np.uint16(pairs[k, 0])]
-        other = units[np.uint16(pairs[k, 1])]
+        unit = units[pairs[k, 0]]
+        other = units[pairs[k, 1]]
         touch = unit.radius + other.radius - OVERLAP
         squared = squared_distance(unit, other)
-        if squared >= (touch - SLACK) * (touch - SLACK) or not (unit.alive & other.alive):
+        if squared >= (touch - SLACK) * (touch - SLACK) or not (
+            unit.alive & other.alive & (unit.layer == other.layer)
+        ):
             continue
         distance = np.sqrt(squared)
         dx = (other.x - unit.x) / distance if distance > TOLERANCE else 1.0
@@ -258,6 +297,7 @@ def part(units: np.ndarray, kinds: np.ndarray, floors: np.ndarray, pairs: np.nda
             _push(floors, kinds, unit, -dx * push * mine, -dy * push * mine)
         if theirs > NEGLIGIBLE * mine:
             _push(floors, kinds, other, dx * push * theirs, dy * push * theirs)
-        if unit.walking & other.walking & _oncoming(unit, other):
-            unit.on_course = other.on_course = False
-            unit.calm = other.calm = 0
+        oncoming = unit.vx * other.vx + unit.vy * other.vy < HEAD_ON * unit.pace * other.pace
+        if unit.walking & other.walking & oncoming:
+            _sidestep(unit, dx, dy)
+            _sidestep(other, -dx, -dy)

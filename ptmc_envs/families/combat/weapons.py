@@ -115,7 +115,7 @@ def _sweep(units: np.ndarray, kinds: np.ndarray, i: int, target: Record) -> None
         else:
             other.burner = i
             other.burn_wait = kind.beam_delay
-            other.calm = 0
+            other.wakes = 0
 
 
 @inner_inlined
@@ -171,12 +171,11 @@ def loops_to_release(unit: Record, kind: Record, target: Record) -> int:
         kind: Its kind.
         target: The unit that it attacks.
     """
-    loops = np.int64(kind.melee_wind_up if _in_melee(unit, kind, target) else kind.wind_up)
+    loops = int(kind.melee_wind_up if _in_melee(unit, kind, target) else kind.wind_up)
     if kind.turns:
         ahead = (target.x - unit.x) * unit.vx + (target.y - unit.y) * unit.vy
         lengths = np.sqrt(squared_distance(unit, target) * (unit.vx * unit.vx + unit.vy * unit.vy))
-        loops += ahead < ONE_LOOP_TURN * lengths
-        loops += ahead < TWO_LOOP_TURN * lengths
+        return loops + int(ahead < ONE_LOOP_TURN * lengths) + int(ahead < TWO_LOOP_TURN * lengths)
     return loops
 
 
@@ -235,18 +234,6 @@ def heal(unit: Record, kind: Record, patient: Record, patient_kind: Record) -> N
         patient.health = min(patient.health + points, patient_kind.health)
         unit.energy = max(unit.energy - points * ENERGY_A_POINT, 0.0)
         unit.fired_at = unit.target
-
-
-@inner_inlined
-def cool(unit: Record) -> None:
-    """One loop of a unit's waits. What a cooldown overshoots carries over to an attack at once.
-
-    Args:
-        unit: A living unit.
-    """
-    cooled = unit.cooldown - 1 if unit.cooldown > 0 else 0.0
-    unit.cooldown = cooled if unit.wind_up == 0 else unit.cooldown
-    unit.standstill -= unit.standstill > 0
 
 
 @inner_inlined

@@ -68,16 +68,18 @@ UNIT = _records(
     "heading "  # of an ally's move, as an index into HEADINGS
     "falter "  # loops that it stands once its way is free, having been forced backwards
     "fired_at "  # whom it hit or healed in this step, for pictures
-    "calm "  # loops in which it has nothing to decide; 0 between steps
+    "wakes "  # the loop of this step in which it next has something to decide
+    "waited "  # the loops of this step that its waits have counted
     "standstill "  # loops that it must stand, as after an attack
     "burner burn_wait",  # whose beam has crossed it, and the loops until that hurts
     "alive ally walking "
     "busy "  # it has a target or somewhere to go, so friends cannot push it
     "on_course "  # its move holds until the next course is set
+    "drifts "  # it walks on until it wakes, with no need to look for walls
     "ordered",  # a hunting enemy was sent after its target, and takes no other
 )
 # Version 0 of the rules never reads these fields, and its snapshots do not hold them.
-SINCE_VERSION_1 = ("way", "calm", "standstill", "burner", "burn_wait", "on_course")
+SINCE_VERSION_1 = ("way", "wakes", "waited", "standstill", "burner", "burn_wait", "on_course", "drifts")
 
 
 class Setting(NamedTuple):
@@ -145,5 +147,5 @@ def enlist(unit: Record, kinds: np.ndarray, index: int, ally: bool) -> None:
     unit.goal_x = unit.goal_y = unit.post_x = unit.post_y = 0.0
     unit.target = unit.shot_target = unit.attacker = unit.fired_at = unit.burner = NOBODY
     unit.wind_up = unit.standstill = unit.shot_wait = unit.burn_wait = unit.shield_wait = unit.scan_wait = 0
-    unit.side = unit.heading = unit.falter = unit.calm = 0
-    unit.walking = unit.busy = unit.on_course = unit.ordered = False
+    unit.side = unit.heading = unit.falter = unit.wakes = unit.waited = 0
+    unit.walking = unit.busy = unit.on_course = unit.drifts = unit.ordered = False

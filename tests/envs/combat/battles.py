@@ -14,14 +14,14 @@ def harmless(base, **fields):
 class Battle:
     """Each side is a list of (type, x, y), with the types in alphabetical order, which is slot order."""
 
-    def __init__(self, allies, enemies, variant="", seed=0, **fields):
+    def __init__(self, allies, enemies, variant="", seed=0, version=1, **fields):
         sides = {"allies": allies, "enemies": enemies}
         teams = {
             side: {name: [unit[0] for unit in team].count(name) for name, *_ in team}
             for side, team in sides.items()
         }
         fields = {"terrain": "open", "enemy_goal": [], "episode_limit": 1000} | fields
-        self.env = gymnasium.make(f"ptmc/SMACSim-3m{variant}-v0", **teams, **fields).unwrapped
+        self.env = gymnasium.make(f"ptmc/SMACSim-3m{variant}-v{version}", **teams, **fields).unwrapped
         options = {side: [list(unit[1:]) for unit in team] for side, team in sides.items()}
         self.obs, self.info = self.env.reset(seed=seed, options=options)
 

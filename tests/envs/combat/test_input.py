@@ -4,7 +4,7 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-ID = "ptmc/SMACSim-3m-v0"
+ID = "ptmc/SMACSim-3m-v1"
 PAGE = Path(__file__).parents[3] / "docs" / "combat-maps.md"
 EXAMPLE = re.search(r"```toml\n(.*?)```", PAGE.read_text(), re.S)[1]
 
@@ -40,6 +40,13 @@ def test_the_documented_map_plays(tmp_path):
         ("................\n" * 2, ".......x........\n", "only '.' and '#'"),
         ("veteran = 2, ", "", "all healers"),
         ("zergling = 6", "drawn = 6", "need a 'pool'"),
+        ("version = 1", "version = 1\nenemy_goal_end = [3, 3]", "needs 'enemy_goal'"),
+        (
+            "version = 1",
+            "version = 1\nenemy_goal = [2, 1]\nenemy_goal_end = [13, 1]",
+            "line to.*inside a wall",
+        ),
+        ("version = 1", 'version = 1\ncreation_order = ["zerglin"]', "unknown unit 'zerglin'"),
         ("health = 90", "helth = 90", "veteran.*helth.*health"),
         ("health = 90", "wind_up = 3", "veteran.*half of 'period'"),
     ],

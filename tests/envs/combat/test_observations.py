@@ -5,30 +5,78 @@ from pytest import approx
 
 from tests.envs.combat.battles import ATTACK, EAST, STOP, Battle
 
-# Observation, state and actions, as SMAC and SMACv2 report them.
-SIZES = {
-    "SMACSim-3m": (30, 48, 9),
-    "SMACSim-8m": (80, 168, 14),
-    "SMACSim-5m_vs_6m": (55, 98, 12),
-    "SMACSim-2s3z": (80, 120, 11),
-    "SMACSim-3s5z_vs_3s6z": (136, 230, 15),
-    "SMACSim-MMM2": (176, 322, 18),
-    "SMACSim-3s_vs_5z": (48, 68, 11),
-    "SMACSim-6h_vs_8z": (78, 140, 14),
-    "SMACSim-corridor": (156, 282, 30),
-    "SMACSim-2s_vs_1sc": (17, 27, 7),
-    "SMACv2Sim-protoss_5_vs_5": (92, 130, 11),
-    "SMACv2Sim-terran_10_vs_11": (170, 306, 17),
-    "SMACv2Sim-zerg_20_vs_23": (346, 858, 29),
+# From the map table in smac's source: allies, enemies, limit, the two races and the number of type bits.
+SMAC = {
+    "3m": (3, 3, 60, "TT", 0),
+    "8m": (8, 8, 120, "TT", 0),
+    "25m": (25, 25, 150, "TT", 0),
+    "5m_vs_6m": (5, 6, 70, "TT", 0),
+    "8m_vs_9m": (8, 9, 120, "TT", 0),
+    "10m_vs_11m": (10, 11, 150, "TT", 0),
+    "27m_vs_30m": (27, 30, 180, "TT", 0),
+    "MMM": (10, 10, 150, "TT", 3),
+    "MMM2": (10, 12, 180, "TT", 3),
+    "2s3z": (5, 5, 120, "PP", 2),
+    "3s5z": (8, 8, 150, "PP", 2),
+    "3s5z_vs_3s6z": (8, 9, 170, "PP", 2),
+    "3s_vs_3z": (3, 3, 150, "PP", 0),
+    "3s_vs_4z": (3, 4, 200, "PP", 0),
+    "3s_vs_5z": (3, 5, 250, "PP", 0),
+    "1c3s5z": (9, 9, 180, "PP", 3),
+    "2m_vs_1z": (2, 1, 150, "TP", 0),
+    "corridor": (6, 24, 400, "PZ", 0),
+    "6h_vs_8z": (6, 8, 150, "ZP", 0),
+    "2s_vs_1sc": (2, 1, 300, "PZ", 0),
+    "so_many_baneling": (7, 32, 100, "PZ", 0),
+    "bane_vs_bane": (24, 24, 200, "ZZ", 2),
+    "2c_vs_64zg": (2, 64, 400, "PZ", 0),
 }
+# Observation, state and actions, as SMACv2 reports them.
+SMACV2 = {"protoss_5_vs_5": (92, 130, 11), "terran_10_vs_11": (170, 306, 17), "zerg_20_vs_23": (346, 858, 29)}
 ALLIES = [("stalker", 10, 10), ("zealot", 10, 14)]
 ENEMIES = [("stalker", 13, 6), ("zealot", 18, 10), ("zealot", 28, 28)]
 
 
-@pytest.mark.parametrize("name", SIZES)
-def test_sizes_are_smacs(name):
-    obs, info = gymnasium.make(f"ptmc/{name}-v0").reset(seed=0)
-    assert (obs.shape[1], len(info["state"]), info["action_mask"].shape[1]) == SIZES[name]
+def sizes(env_id):
+    obs, info = gymnasium.make(env_id).reset(seed=0)
+    return obs.shape[1], len(info["state"]), info["action_mask"].shape[1]
+
+
+@pytest.mark.parametrize("name", SMAC)
+def test_sizes_and_limits_are_smacs(name):
+    allies, enemies, limit, races, bits = SMAC[name]
+    ours, theirs = (1 + (race == "P") + bits for race in races)  # health, a Protoss shield and the type
+    actions = 6 + enemies
+    observation = 4 + enemies * (4 + theirs) + (allies - 1) * (4 + ours) + ours
+    state = allies * (3 + ours + actions) + enemies * (2 + theirs)
+    assert sizes(f"ptmc/SMACSim-{name}-v1") == (observation, state, actions)
+    assert gymnasium.make(f"ptmc/SMACSim-{name}-v1").unwrapped.episode_limit == limit
+
+
+@pytest.mark.parametrize("name", SMACV2)
+def test_sizes_are_smacv2s(name):
+    assert sizes(f"ptmc/SMACv2Sim-{name}-v1") == SMACV2[name]
+
+
+def test_a_random_start_adds_only_the_own_position():
+    assert sizes("ptmc/SMACSim-3s5z-RandomStart-v1") == (128 + 2, 216, 14)
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs"),
+    [
+        ("3s5z", "stalker zealot", "zealot stalker"),
+        ("1c3s5z", "colossus stalker zealot", "colossus stalker zealot"),
+        ("MMM", "marauder marine medivac", "marauder marine medivac"),
+        ("bane_vs_bane", "baneling zergling", "baneling zergling"),
+    ],
+)
+def test_type_bits_are_in_smacs_order(name, ours, theirs):
+    game = gymnasium.make(f"ptmc/SMACSim-{name}-v1", render_mode="ansi").unwrapped
+    _, info = game.reset(seed=0)
+    for side, slot, unit, *_ in map(str.split, game.render().splitlines()):
+        bit = info["state"][game.task.state[f"{side}_{slot}_type"]].argmax()
+        assert (ours if side == "ally" else theirs).split()[bit] == unit
 
 
 def test_an_observation_on_paper():

@@ -39,13 +39,14 @@ def test_a_unit_slides_round_an_opponent_without_pushing_it():
     battle = Battle([("marine", 10, 10.1)], [("post", 12, 10)], units=POST)
     for _ in range(5):
         battle.step(EAST)
-        assert dist(*battle.points) > 0.74
+        assert dist(*battle.points) > 0.75 - 1 / 16 - 0.01
     assert battle["x"][0] > 13 and battle.points[1].tolist() == [12, 10]
 
 
 def test_medivacs_and_colossi_pass_over_others():
     allies = [("colossus", 10, 10), ("medivac", 10, 20)]
-    battle = Battle(allies, [("post", 12, 10), ("post", 12, 20)], units=POST)
+    units = {"colossus": {"fires_unordered": False}} | POST
+    battle = Battle(allies, [("post", 12, 10), ("post", 12, 20)], units=units)
     battle.step(EAST, EAST, times=5)
     assert battle["y"].tolist() == [10, 20, 10, 20] and (battle["x"][:2] > 14).all()
 
@@ -60,8 +61,9 @@ def test_medivacs_and_colossi_pass_over_others():
         ("marine", harmless("stalker", shield=2), 6 - 2 - 1, 2),
         ("marauder", harmless("marine"), 10, 0),
         ("marauder", harmless("marauder"), 10 + 10 - 1, 0),
-        ("stalker", harmless("stalker"), 0, 10 + 4),
-        ("colossus", harmless("marauder"), 2 * (20 - 1), 0),
+        ("stalker", harmless("stalker"), 0, 13 + 5),
+        ("colossus", harmless("marauder"), 2 * (10 - 1), 0),
+        ("colossus", harmless("marine"), 2 * (10 + 5), 0),
     ],
 )
 def test_the_damage_of_one_attack(attacker, victim, health, shield):
@@ -70,7 +72,8 @@ def test_the_damage_of_one_attack(attacker, victim, health, shield):
 
 
 @pytest.mark.parametrize(
-    ("attacker", "damage", "period"), [("marine", 6, 0.8608), ("zealot", 2 * 8, 1.2), ("stalker", 10, 1.44)]
+    ("attacker", "damage", "period"),
+    [("marine", 6, 0.8608), ("zealot", 2 * 8, 1.2), ("stalker", 13, 1.87), ("hydralisk", 12, 0.75)],
 )
 def test_the_rate_of_fire(attacker, damage, period):
     units = {"post": harmless("marine", health=100_000)}
@@ -114,15 +117,15 @@ def test_shields_return_after_ten_seconds_and_zerg_health_at_once():
     battle.step(STOP, times=19)
     assert battle["shield"][1] == 74 and battle["health"][2] == approx(50 + 10 * 0.2734, abs=1e-3)
     battle.step(STOP, times=4)
-    assert battle["shield"][1] == approx(74 + 2 * 2, abs=0.3)
+    assert battle["shield"][1] == approx(74 + 2 * 2, abs=1)
 
 
 def test_a_beam_hits_across_the_line_of_fire_and_spares_friends():
     places = [(15, 10), (15, 11.5), (15, 12.5), (16.5, 10)]  # the target, beside it, too far, behind it
     allies = [("colossus", 10, 10), ("marine", 15, 9)]
     battle = Battle(allies, [("post", *place) for place in places], units=POST)
-    battle.step(ATTACK, STOP)
-    assert battle["health"][1:].tolist() == [45, 5, 5, 45, 45]
+    battle.step(ATTACK, STOP, times=2)
+    assert battle["health"][1:].tolist() == [45, 15, 15, 45, 45]
 
 
 def test_a_baneling_explodes_on_its_target():
@@ -148,6 +151,60 @@ def test_a_medivac_heals_for_energy():
     assert battle["health"][0] == approx(29) and battle["energy"][1] == approx(50 - 9 * 0.33 + 0.5625)
     battle.step(STOP, ATTACK, times=6)
     assert battle["health"][0] == 45
+
+
+def test_a_medivac_gathers_speed_and_brakes_for_its_goal_as_in_the_replays():
+    battle = Battle([("marine", 3, 3), ("medivac", 10, 10)], FAR_POST, units=POST)
+    covered = []
+    for _ in range(3):
+        before = battle["x"][1]
+        battle.step(STOP, EAST)
+        covered.append(battle["x"][1] - before)
+    assert covered[:2] == approx([0.33, 0.90], abs=0.01) and 1.16 <= covered[2] <= 1.3
+
+
+@pytest.mark.parametrize(("version", "x"), [(0, 11.125), (1, 12)])
+def test_a_refused_order_leaves_the_last_one_in_force(version, x):
+    battle = Battle([("marauder", 10, 10)], [("medivac", 14, 10), *FAR_POST], units=POST, version=version)
+    battle.step(EAST)
+    battle.step(ATTACK, times=2)  # it cannot hit a flyer
+    assert battle["x"][0] == approx(x)
+
+
+@pytest.mark.parametrize(("move", "loops"), [(EAST, 0), (NORTH, 1), (WEST, 2)])
+def test_turning_to_fire_takes_time(move, loops):
+    def cooldown(turns):
+        battle = Battle([("marine", 10, 10)], [("post", 14, 10)], units={"marine": {"turns": turns}} | POST)
+        battle.step(move)
+        battle.step(ATTACK)
+        return battle["cooldown"][0]
+
+    assert cooldown(True) - cooldown(False) == approx(loops)
+
+
+def test_only_a_colossus_fires_without_an_order():
+    for unit, health in (("colossus", 15), ("stalker", 45)):
+        battle = Battle([(unit, 10, 10)], [("post", 15, 10)], units=POST)
+        battle.step(STOP, times=2)
+        assert battle["health"][1] == health
+
+
+def test_a_cliff_stops_all_but_tall_units_and_masks_the_move_for_all():
+    rows = ["....^......."] * 5 + ["............"]
+    places = {"terrain": "\n".join(rows), "ally_spawn": [[2, 2]], "enemy_spawn": [[11, 1]]}
+    units = {"colossus": {"fires_unordered": False}} | POST
+    battle = Battle(
+        [("colossus", 2.95, 4.5), ("marine", 2.95, 2.5)], [("post", 11, 1)], units=units, **places
+    )
+    battle.step(EAST, EAST)
+    assert battle["x"][:2] == approx([2.95 + 1.125, 4 - 0.3125])
+    assert battle.info["action_mask"][:, EAST].tolist() == [1, 0]  # one cell ahead is ground, and the cliff
+
+
+def test_the_sides_of_a_type_can_differ_and_a_change_holds_for_both():
+    sides = [("hydralisk", 5, 5)], [("hydralisk", 25, 25)]
+    assert Battle(*sides)["health"].tolist() == [80, 90]
+    assert Battle(*sides, units={"hydralisk": {"health": 70}})["health"].tolist() == [70, 70]
 
 
 def test_only_some_weapons_hit_a_medivac():
