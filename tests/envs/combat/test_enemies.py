@@ -48,7 +48,7 @@ def test_it_lets_a_fleeing_ally_go_beyond_its_scan_range():
 
 
 def test_it_stands_through_its_backswing():
-    battle = Battle([("decoy", 10, 10)], [("marine", 15.7, 10)], units=UNITS)
+    battle = Battle([("decoy", 10, 10)], [("marine", 15.7, 10)], units=UNITS | {"marine": {"scan_range": 9}})
     battle.set("scan_wait", 1, 1)
     battle.step(WEST)
     assert battle["health"][0] == 9000 - 6 and battle["x"][1] == 15.7

@@ -45,7 +45,9 @@ def test_version_0_stores_only_what_it_always_did():
     game = gymnasium.make("ptmc/SMACSim-3m-v0").unwrapped
     game.reset(seed=0)
     assert not {"version", "creation_order", "enemy_goal_end"} & game.task.scenario.keys()
-    assert sum(name.startswith("unit_") for name in game.snapshot()) == 32
+    assert (
+        sum(name.startswith("unit_") for name in game.snapshot()) == 33
+    )  # as the release that had only this version
 
 
 def test_every_task_has_version_1_and_only_the_first_maps_have_version_0():
