@@ -179,6 +179,7 @@ LOCKED.lock = threading.Lock()
         (changed(reset=lambda *_, seed: {}), {}, r"must return \(observations, infos\)"),
         ("nowhere:env", {}, "nowhere:env: cannot import it"),
         ("math:pi", {}, "not float"),
+        ("builtins:dict", {}, "not dict"),  # compiled, so it has no signature
         (None, {}, "not NoneType"),
         (CORRIDOR, {"mask": "obs"}, "unexpected keyword argument 'mask'"),
         (CORRIDOR, {"team_reward": "summ"}, "did you mean 'sum'"),

@@ -175,7 +175,11 @@ def _creator(spec: EnvSpec) -> Callable[..., Any]:
 
 
 def _parameters(function: Callable[..., Any]) -> Parameters:
-    kinds = {name: parameter.kind for name, parameter in inspect.signature(function).parameters.items()}
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a class of a compiled extension has none
+        return Parameters(open_ended=True)
+    kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
     by_keyword = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
     named = frozenset(name for name, kind in kinds.items() if kind in by_keyword)
     return Parameters(named, open_ended=inspect.Parameter.VAR_KEYWORD in kinds.values())

@@ -41,7 +41,8 @@ class Member:
         # PettingZoo's padding wrapper widens an action space, and leaves the masks as they were.
         self._unpadded_actions = self.n_actions
         if agent in getattr(env.unwrapped, "possible_agents", ()):
-            self._unpadded_actions = getattr(env.unwrapped.action_space(agent), "n", self.n_actions)
+            inner_space = env.unwrapped.action_space(agent)
+            self._unpadded_actions = min(getattr(inner_space, "n", self.n_actions), self.n_actions)
 
     def flatten(self, observation: Any) -> np.ndarray:
         """Its observation without the mask: [size].
