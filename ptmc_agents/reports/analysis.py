@@ -1,15 +1,17 @@
 """What the sections on one suite share: its metric, its methods, and which of them belong together."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ptmc_agents.reports.figures import MAX_METHODS
 from ptmc_agents.reports.groups import Suite, Task, parts_of
+from ptmc_agents.reports.lines import Size
+from ptmc_agents.reports.looks import Look
 from ptmc_agents.reports.results import METRICS, Methods, finals
 from ptmc_agents.studies.identity import canonical
-from ptmc_envs import InputError
 
 WHOLE = "whole"
 _REMOVALS = {
@@ -26,11 +28,15 @@ class Analysis:
     Args:
         suite: The suite.
         metric: The metric that the user asked for, or None for the suite's usual one.
+        minimise: Whether a lower score is the better.
+        looks: The look of each method, in the order in which they are shown.
+        size: The size of figures.
         notes: Gains a line for what a reader should know of the sections.
 
     Attributes:
         metric: The key of the curves that is shown.
         metric_name: What the report calls it.
+        sign: 1, or -1 if a lower score is the better.
         tasks: The tasks that have learning curves.
         labels: Every method.
         drawn: The methods that the figures have room for.
@@ -38,14 +44,24 @@ class Analysis:
         swept: For each task's name, the alpha of each method that differs from another only in that.
     """
 
-    def __init__(self, suite: Suite, metric: str | None, notes: list[str]) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        metric: str | None,
+        minimise: bool,
+        looks: dict[str, Look],
+        size: Size,
+        notes: list[str],
+    ) -> None:
+        self.looks = looks
+        self.size = size
+        self.sign = -1 if minimise else 1
         self.suite = suite
         self.notes = notes
         self.metric = metric or suite.metric
-        self.metric_name = METRICS[self.metric]
+        self.metric_name = METRICS.get(self.metric, self.metric)
         self.tasks = [task for task in suite.tasks if task.methods]
-        self._require_metric()
-        self.labels = list(dict.fromkeys(label for task in self.tasks for label in task.methods))
+        self.labels = [label for label in looks if any(label in task.methods for task in self.tasks)]
         self.ablated = {task.name: _ablations(task) for task in self.tasks}
         self.swept = {task.name: _alpha_sweep(task) for task in self.tasks}
         self.drawn = self._best_labels()
@@ -64,13 +80,23 @@ class Analysis:
         curves = [result.curve[self.metric] for results in task.methods.values() for result in results]
         return min(map(min, curves)), max(map(max, curves))
 
+    def normaliser(self, task: Task) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function that brings a task's scores to the scale that the tasks share.
+
+        Args:
+            task: The task.
+        """
+        low, high = self.score_range(task) if self.is_rescaled else (0, 1)
+        return lambda scores: (scores - low) / (high - low or 1)
+
     def normalised_finals(self) -> list[dict[str, np.ndarray]]:
         """Return for each task its methods' final scores, [seeds], on a scale that the tasks share."""
         tasks = []
         for task in self.tasks:
-            low, high = self.score_range(task) if self.is_rescaled else (0, 1)
-            scores = {label: finals(results, self.metric) for label, results in task.methods.items()}
-            tasks.append({label: (scores[label] - low) / (high - low or 1) for label in scores})
+            normalised = self.normaliser(task)
+            tasks.append(
+                {label: normalised(finals(runs, self.metric)) for label, runs in task.methods.items()}
+            )
         return tasks
 
     def main_methods(self, task: Task) -> Methods:
@@ -86,14 +112,6 @@ class Analysis:
         main = [label for label in task.methods if label in whole or label not in ablated | swept]
         return {label: task.methods[label] for label in main if label in self.drawn}
 
-    def _require_metric(self) -> None:
-        for task in self.tasks:
-            for label, results in task.methods.items():
-                if any(self.metric not in result.curve for result in results):
-                    raise InputError(
-                        f"{label} on {task.name} has no {self.metric!r}; choose another --metric"
-                    )
-
     def _best_labels(self) -> list[str]:
         if len(self.labels) <= MAX_METHODS:
             return self.labels
@@ -101,7 +119,7 @@ class Analysis:
         means = {
             label: np.mean([task[label].mean() for task in tasks if label in task]) for label in self.labels
         }
-        best = sorted(self.labels, key=lambda label: -means[label])[:MAX_METHODS]
+        best = sorted(self.labels, key=lambda label: -self.sign * means[label])[:MAX_METHODS]
         self.notes.append(
             f"{self.suite.title}: the figures and the probability of improvement have only the "
             f"{MAX_METHODS} best of its {len(self.labels)} methods."

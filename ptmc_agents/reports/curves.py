@@ -2,11 +2,14 @@
 
 import dataclasses
 import json
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from ptmc_agents.reports.results import Result, Setup, checked_number, with_defaults
+from ptmc_agents.reports.groups import Suite
+from ptmc_agents.reports.results import METRICS, Result, Setup, checked_number, with_defaults
+from ptmc_agents.reports.tables import Cell, Table
 from ptmc_agents.studies.file import at
 from ptmc_agents.studies.record import read_versioned
 from ptmc_envs import InputError, schema
@@ -30,6 +33,26 @@ def dumps(results: list[Result]) -> str:
         seeds_of[_compact(dataclasses.asdict(result.setup))].append(_compact(own))
     groups = [f'{{"setup":{setup},"runs":[\n' + ",\n".join(seeds) + "]}" for setup, seeds in seeds_of.items()]
     return f'{_OPENING}"format":{FORMAT},"groups":[\n' + ",\n".join(groups) + "\n]}\n"
+
+
+def as_table(suites: list[Suite]) -> Table:
+    """Return a row for each evaluation of each run.
+
+    Args:
+        suites: The suites.
+    """
+    runs: list[tuple[list[Cell], dict[str, list]]] = []
+    for suite in suites:
+        for task in suite.tasks:
+            for label, results in task.methods.items():
+                runs += [([suite.title, task.name, label, result.seed], result.curve) for result in results]
+    columns = list(dict.fromkeys(name for _, curve in runs for name in curve))
+    rows: list[list[Cell]] = []
+    for names, curve in runs:
+        for index in range(len(curve["steps"])):
+            values = [curve[name][index] if name in curve else None for name in columns]
+            rows.append([*names, *(math.nan if value is None else value for value in values)])
+    return Table("curves", ["suite", "task", "method", "seed", *columns], rows)
 
 
 def looks_like_one(path: Path) -> bool:
@@ -91,7 +114,11 @@ def _result(setup: Setup, run: dict[str, Any]) -> Result:
     seed = schema.check("seed", run["seed"], int)
     curve = {}
     for name, values in run["curve"].items():
-        curve[name] = [checked_number(name, value, int if name == "steps" else float) for value in values]
+        kind = int if name == "steps" else float
+        may_have_gaps = name not in ("steps", "wall_s", *METRICS)
+        curve[name] = [
+            None if value is None and may_have_gaps else checked_number(name, value, kind) for value in values
+        ]
     if curve:
         lengths = {len(curve[name]) for name in ("steps", "wall_s", "return", *curve)}
         if len(lengths) > 1 or curve["steps"][-1] != setup.budget:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ptmc_agents.reports.stats import Estimate
@@ -23,14 +24,13 @@ STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
     "pdf.fonttype": 42,
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
 DPI = 130
-MAX_METHODS = 20  # ten colours, solid and dashed
-BLUE = "#3b75af"
+MAX_METHODS = 20  # in a figure
+_NARROWEST_PANEL = 1.6  # inches
 PALE = "#b9d2ea"
 RED = "#c23b22"
 BY_RETURN = LinearSegmentedColormap.from_list("return", ["#7cc4f0", "#f0509b"])
@@ -60,22 +60,59 @@ class Picture:
         return files
 
 
-def _wrapped(label: str, width: int = 36) -> str:
+def finished(draw: Callable[[], Figure], width: float, formulas: Sequence[str]) -> Figure:
+    """Draw a figure as a style file asks.
+
+    Args:
+        draw: What draws it.
+        width: Its width in inches, or 0 to leave it as it is.
+        formulas: The texts in which dollar signs enclose mathematics. In any other they are dollars.
+    """
+    figure = draw()
+    if width:
+        figure.set_figwidth(width)
+    for text in figure.findobj(Text) if formulas else ():
+        if any(formula in text.get_text() for formula in formulas):
+            text.set_parse_math(True)
+    return figure
+
+
+def wrapped(label: str, width: int = 36) -> str:
+    """Return a name on up to three lines. One that may hold a formula stays on one.
+
+    Args:
+        label: The name.
+        width: The most characters on a line.
+    """
+    if label.count("$") > 1:
+        return label
     return textwrap.fill(label, width, max_lines=3, placeholder="...")
 
 
-def _panels(
-    titles: Sequence[str], height: float, beside: float = 0, below: float = 0
+def make_panels(
+    titles: Sequence[str], height: float, beside: float = 0, below: float = 0, width: float = 0
 ) -> tuple[Figure, list[Axes]]:
-    """One panel for each title, with room in inches beside and below them."""
+    """Return a figure and its panels. Sizes are in inches.
+
+    Args:
+        titles: The title of each panel.
+        height: The height of each.
+        beside: Room for names beside the panels.
+        below: Room for a legend below them.
+        width: The width of the figure, or 0 to suit the panels.
+    """
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    if width:
+        columns = max(1, min(columns, int(width / _NARROWEST_PANEL)))
     rows = math.ceil(len(titles) / columns)
-    width = {1: 6, 2: 4.2, 3: 3.3}[columns]
-    figure = Figure((width * columns + beside, height * rows + below), layout="constrained")
+    width = width or {1: 6, 2: 4.2, 3: 3.3}[columns] * columns + beside
+    figure = Figure((width, height * rows + below), layout="constrained")
+    # A character is about 0.6 em wide, and a panel loses some of its width to the numbers on its axis.
+    characters = int((width - beside) / columns * 72 / (0.68 * rcParams["font.size"]))
     grid = figure.add_gridspec(rows, columns)
     panels = [figure.add_subplot(grid[divmod(i, columns)]) for i in range(len(titles))]
     for axes, title in zip(panels, titles, strict=True):
-        axes.set_title("\n".join(_wrapped(line, 48) for line in title.split("\n")), y=1)
+        axes.set_title("\n".join(wrapped(line, max(characters, 16)) for line in title.split("\n")), y=1)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     return figure, panels
 
@@ -85,80 +122,30 @@ def _room_for(labels: Sequence[str]) -> float:
 
 
 def _row_height(labels: Sequence[str]) -> float:
-    return 0.1 + 0.15 * max(_wrapped(label).count("\n") + 1 for label in labels)
+    return 0.1 + 0.15 * max(wrapped(label).count("\n") + 1 for label in labels)
 
 
 def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
     is_first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-    names = [_wrapped(label) for label in labels] if is_first else []
+    names = [wrapped(label) for label in labels] if is_first else []
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 
-class Curve(NamedTuple):
-    """One method's line.
-
-    Attributes:
-        steps: Where it has a value, [T].
-        band: The value and the ends of its interval, [3, T].
-        pretraining: The mean steps of its pre-training, or 0 if it has none.
-    """
-
-    steps: list[int]
-    band: np.ndarray
-    pretraining: float
-
-
-def curves(tasks: dict[str, dict[str, Curve]], metric: str, budget: int, ordered: bool = False) -> Figure:
-    """Draw learning curves.
-
-    Args:
-        tasks: For each panel's title, its curves by label.
-        metric: The name of the vertical axis.
-        budget: The last step.
-        ordered: Whether to colour the labels along a scale.
-    """
-    labels = list(dict.fromkeys(label for drawn in tasks.values() for label in drawn))
-    colours = [colormaps["tab10"](i % 10) for i in range(len(labels))]
-    if ordered:
-        colours = list(colormaps["viridis"](np.linspace(0, 0.9, len(labels))))
-    styles: dict[str, Any] = {
-        label: {"color": colours[i], "linestyle": "--" if i > 9 else "-"} for i, label in enumerate(labels)
-    }
-    columns = min(len(labels), max(2, int((6 if len(tasks) == 1 else 8.4) / (_room_for(labels) + 0.7))))
-    figure, panels = _panels(list(tasks), 3, below=(len(labels) // columns + 1) * _row_height(labels))
-    for axes, drawn in zip(panels, tasks.values(), strict=True):
-        for label, (steps, (middle, low, high), pretraining) in drawn.items():
-            colour = styles[label]["color"]
-            axes.plot(steps, middle, marker="." if len(steps) < 3 else "", **styles[label])
-            axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
-            if pretraining:
-                axes.axvline(pretraining, ymax=0.07, color=colour, linewidth=2)
-        axes.set(xlim=(0, budget * 1.02), xlabel="steps, pre-training included", ylabel=metric)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.grid(alpha=0.25)
-    handles = [Line2D([], [], **styles[label]) for label in labels]
-    legend = figure.legend(
-        handles, ["x"] * len(labels), loc="outside lower center", ncols=columns, frameon=False
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(_wrapped(label))  # given directly, one that begins with _ may be hidden
-    return figure
-
-
-def intervals(estimates: dict[str, Estimate], title: str, axis: str) -> Figure:
+def intervals(estimates: dict[str, Estimate], colours: Sequence[str], title: str, axis: str) -> Figure:
     """Draw a row for each method, with its estimate and interval.
 
     Args:
         estimates: The estimates, by label.
+        colours: The colour of each.
         title: The figure's title.
         axis: The name of the horizontal axis.
     """
     labels = list(estimates)
-    figure, (axes,) = _panels([title], 0.9 + _row_height(labels) * len(labels), _room_for(labels))
+    figure, (axes,) = make_panels([title], 0.9 + _row_height(labels) * len(labels), _room_for(labels))
     values, low, high = np.array(list(estimates.values())).T
-    axes.hlines(range(len(labels)), low, high, color=PALE, linewidth=9)
-    axes.plot(values, range(len(labels)), "o", color=BLUE)
+    axes.hlines(range(len(labels)), low, high, color=colours, alpha=0.35, linewidth=9)
+    axes.scatter(values, range(len(labels)), color=colours, zorder=3)
     axes.set_xlabel(axis)
     _name_rows(axes, labels)
     axes.grid(alpha=0.25, axis="x")
@@ -181,7 +168,7 @@ def matrix(labels: list[str], chances: np.ndarray, title: str) -> Figure:
     for (row, column), chance in np.ndenumerate(chances):
         if not math.isnan(chance):
             axes.text(column, row, f"{chance:.2f}", ha="center", va="center", size=8, in_layout=False)
-    names = [_wrapped(label) for label in labels]
+    names = [wrapped(label) for label in labels]
     axes.set_yticks(range(len(labels)), names)
     axes.set_xticks(range(len(labels)), names, rotation=40, ha="right", rotation_mode="anchor")
     return figure
@@ -194,28 +181,34 @@ class Arrivals(NamedTuple):
         times: When each seed did, [seeds]. It is infinite for never.
         ends: When each seed's run ended, [seeds].
         pretraining: The part of those times that was pre-training.
+        colour: The method's colour.
     """
 
     times: np.ndarray
     ends: np.ndarray
     pretraining: float
+    colour: str
 
 
-def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str) -> Figure:
+def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str, width: float = 0) -> Figure:
     """Draw each method's median time to a threshold as a bar, and each of its seeds as a dot.
 
     Args:
         tasks: For each panel's title, its arrivals by label.
         axis: The name of the horizontal axis.
+        width: The figure's width in inches, or 0 to suit its panels.
     """
     labels = list(dict.fromkeys(label for drawn in tasks.values() for label in drawn))
-    figure, panels = _panels(list(tasks), 1 + _row_height(labels) * len(labels), _room_for(labels), 0.3)
+    figure, panels = make_panels(
+        list(tasks), 1 + _row_height(labels) * len(labels), _room_for(labels), 0.3, width
+    )
     for axes, drawn in zip(panels, tasks.values(), strict=True):
         rows = [labels.index(label) for label in drawn]
         medians = np.array([np.median(each.times) for each in drawn.values()])
         shown = np.isfinite(medians)
-        axes.barh(rows, np.where(shown, medians, 0), 0.7, color=PALE)
-        axes.barh(rows, shown * [each.pretraining for each in drawn.values()], 0.7, color=BLUE)
+        colours = [each.colour for each in drawn.values()]
+        axes.barh(rows, np.where(shown, medians, 0), 0.7, color=colours, alpha=0.35)
+        axes.barh(rows, shown * [each.pretraining for each in drawn.values()], 0.7, color=colours)
         times = np.concatenate([each.times for each in drawn.values()])
         ends = np.concatenate([each.ends for each in drawn.values()])
         spread = [np.linspace(-0.35, 0.35, len(each.times) + 2)[1:-1] for each in drawn.values()]
@@ -226,15 +219,16 @@ def arrivals(tasks: dict[str, dict[str, Arrivals]], axis: str) -> Figure:
         axes.set(xlim=(0, ends.max() * 1.04), xlabel=axis)
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if ends.max() > 10 else "{x:g}")
         _name_rows(axes, labels)
-    handles: list[Any] = [Patch(color=PALE, label="median")]
+    handles: list[Any] = [Patch(color="0.8", label="median")]
     if any(each.pretraining for drawn in tasks.values() for each in drawn.values()):
-        handles.append(Patch(color=BLUE, label="pre-training"))
+        handles.append(Patch(color="0.4", label="pre-training"))
     for marker, colour, label in (
         (".", "black", "a seed"),
-        (">", RED, "a seed that ended without reaching it"),
+        (">", RED, "a seed that never did"),
     ):
         handles.append(Line2D([], [], marker=marker, color=colour, linestyle="", label=label))
-    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
+    columns = 4 if figure.get_figwidth() > 6 else 2
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
@@ -245,7 +239,7 @@ def bars(panels: dict[str, dict[str, tuple[float, float]]], axis: str) -> Figure
         panels: For each panel's title, the mean and the standard deviation of each bar, by its name.
         axis: The name of the vertical axis.
     """
-    figure, made = _panels(list(panels), 2.4)
+    figure, made = make_panels(list(panels), 2.4)
     for axes, values in zip(made, panels.values(), strict=True):
         means, deviations = np.array(list(values.values())).reshape(-1, 2).T
         drawn = axes.bar(
@@ -289,13 +283,13 @@ def states(methods: dict[str, list[Cloud]], task: str, by_coverage: bool) -> Fig
     grid = figure.subplots(len(methods), columns, sharex=True, sharey=True, squeeze=False)
     dots = {"s": 5, "linewidths": 0, "rasterized": True}
     for row, (label, clouds) in zip(grid, methods.items(), strict=True):
-        row[0].set_ylabel(_wrapped(label, 28))
+        row[0].set_ylabel(wrapped(label, 28))
         for axes in row[len(clouds) :]:
             axes.set_visible(False)
         for axes, cloud in zip(row, clouds, strict=False):
             if by_coverage:
-                final = axes.scatter(*clouds[-1].points.T, color="#f28e2b", label="final policy", **dots)
-                drawn = axes.scatter(*cloud.points.T, color="#2e9e5b", label="this checkpoint", **dots)
+                final = axes.scatter(*clouds[-1].points.T, color="#e69f00", label="final policy", **dots)
+                drawn = axes.scatter(*cloud.points.T, color="#0072b2", label="this checkpoint", **dots)
             else:
                 drawn = axes.scatter(*cloud.points.T, c=cloud.returns, cmap=BY_RETURN, vmin=0, vmax=1, **dots)
             figure_of = f"coverage {cloud.coverage:.0%}" if by_coverage else f"mean {cloud.mean_return:.2f}"

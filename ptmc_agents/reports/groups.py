@@ -2,19 +2,22 @@
 
 import contextlib
 import dataclasses
+import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptmc_agents.reports.names import differences, short, unused
+from ptmc_agents.reports.names import differences, short, task_title, unused
 from ptmc_agents.reports.results import Methods, Result, Setup
 from ptmc_agents.studies.file import shown
-from ptmc_agents.studies.identity import canonical, split_id, task_for
+from ptmc_agents.studies.identity import canonical, task_for
+from ptmc_agents.studies.ids import split_id
 from ptmc_envs import InputError
 
 _SHAPING = ("variant", "shaping", "scale", "gamma")
 _SIMULATED = ("SMACSim", "SMACv2Sim")
-_BY_WIN_RATE = (*_SIMULATED, "SMAC", "SMACv2", "smac", "smacv2", "Football")
+_ON_THE_GAME = ("SMAC", "SMACv2", "smac", "smacv2")
 
 
 @dataclass
@@ -23,11 +26,13 @@ class Task:
 
     Attributes:
         name: Its id, with any keywords.
+        title: What figures call it.
         methods: The runs that have a learning curve.
         tacit: The runs that have a tacit model, whether they trained on or not.
     """
 
     name: str
+    title: str
     methods: Methods = field(default_factory=dict)
     tacit: Methods = field(default_factory=dict)
 
@@ -108,7 +113,7 @@ def parts_of(setup: Setup) -> Parts:
         label += " (Shaped)"
     if "gamma" in method:
         method["shaping gamma"] = method.pop("gamma")
-    method |= {"algo": setup.algo} | setup.settings | dict.fromkeys(setup.given, "given")
+    method |= {"algo": setup.algo} | setup.settings | dict.fromkeys(setup.given, "given") | setup.sources
     # A keyword can change anything, even the back end, so a suite's tasks all have the same ones.
     if world and named:
         suite += f" with {', '.join(sorted(world))}"
@@ -117,12 +122,15 @@ def parts_of(setup: Setup) -> Parts:
     )
 
 
-def group(results: list[Result], notes: list[str]) -> tuple[list[Suite], list[Result]]:
+def group(
+    results: list[Result], notes: list[str], declared: Mapping[str, str] | None = None
+) -> tuple[list[Suite], list[Result]]:
     """Sort runs into suites. Of two copies of a run, the earlier is kept.
 
     Args:
         results: The runs.
         notes: Gains a line for what a reader should know of the grouping.
+        declared: The title of the suite that a user has put each of some tasks in.
 
     Returns:
         The suites, and the runs that are in them.
@@ -137,7 +145,10 @@ def group(results: list[Result], notes: list[str]) -> tuple[list[Suite], list[Re
             repeats.append(result)
         else:
             kept[key] = result
-            by_suite[parts.suite].append((parts, result))
+            title = parts.suite
+            if declared and parts.task in declared:
+                title = f"{declared[parts.task]}, {short(result.setup.budget)} steps"
+            by_suite[title].append((parts, result))
 
     if repeats:
         folders = ", ".join(str(result.folder) for result in repeats if result.folder)
@@ -161,7 +172,8 @@ def _with_fingerprints(results: list[Result]) -> list[Result]:
         setup = result.setup
         if not setup.fingerprint and parts_of(setup).task in tasks:
             keywords = {name: value for name, value in setup.env_args.items() if name != "prior"}
-            with contextlib.suppress(InputError):  # a task that cannot be made here stays apart
+            # A task that cannot be made here stays apart. Its advice to new users is not for a reader.
+            with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
                 setup = dataclasses.replace(setup, fingerprint=task_for(setup.env, keywords).fingerprint)
         completed.append(dataclasses.replace(result, setup=setup))
     return completed
@@ -185,10 +197,22 @@ def _suite(title: str, members: list[tuple[Parts, Result]], notes: list[str]) ->
         if pretrained := [result for result in results if result.tacit]:
             tasks[task_key].tacit[label] = pretrained
 
-    parts, result = members[0]
-    metric = "win_rate" if parts.family in _BY_WIN_RATE else "return"
-    simulated = parts.family in _SIMULATED and "game_map" not in parts.world
-    return Suite(title, result.setup.budget, metric, simulated, list(tasks.values()))
+    simulated = any(map(_is_simulated, first.values()))
+    if simulated and any(_is_combat(parts) and not _is_simulated(parts) for parts in first.values()):
+        raise InputError(f"the suite {title!r} would pool the simulator with StarCraft II; declare two")
+    is_won = all(_is_combat(parts) or parts.family == "Football" for parts in first.values())
+    curves = [result.curve for _, result in members if result.curve]
+    metric = "win_rate" if is_won and all("win_rate" in curve for curve in curves) else "return"
+    return Suite(title, members[0][1].setup.budget, metric, simulated, list(tasks.values()))
+
+
+def _is_combat(parts: Parts) -> bool:
+    return parts.family in (*_SIMULATED, *_ON_THE_GAME) or _scenario(parts).get("family") == "combat"
+
+
+def _is_simulated(parts: Parts) -> bool:
+    game_map = parts.world.get("game_map") or _scenario(parts).get("game_map")
+    return _is_combat(parts) and parts.family not in _ON_THE_GAME and not game_map
 
 
 def _labels(title: str, first: dict[tuple[str, str], Parts], notes: list[str]) -> dict[tuple[str, str], str]:
@@ -216,13 +240,18 @@ def _tasks(parts_by_key: dict[str, Parts], notes: list[str]) -> dict[str, Task]:
         namesakes = {other: each for other, each in parts_by_key.items() if each.task == parts.task}
         scenarios = [_scenario(each) for each in namesakes.values()]
         keywords = {name: value for name, value in parts.world.items() if value is not _scenario(parts)}
-        words = [parts.task, *(f"{name}={shown(value)}" for name, value in keywords.items())]
+        words = [f"{name}={shown(value)}" for name, value in keywords.items()]
         words.append(differences(scenarios)[list(namesakes).index(key)])
         if sum(each.world == parts.world for each in namesakes.values()) > 1:
             words.append(f"rules={parts.fingerprint[:8] or 'unknown'}")
             notes.append(f"{parts.task} was run with several rules or unit data; {words[-1]} is shown apart.")
-        taken = [task.name for task in tasks.values()]
-        tasks[key] = Task(unused(" ".join(filter(None, words)), taken))
+        words = [word for word in words if word]
+        name = unused(" ".join([parts.task, *words]), [task.name for task in tasks.values()])
+        title = " ".join([task_title(parts.task), *words])
+        if parts.family in _SIMULATED and not _is_simulated(parts):
+            title = name
+        is_taken = any(task.title == title for task in tasks.values())
+        tasks[key] = Task(name, name if is_taken else title)
     return tasks
 
 

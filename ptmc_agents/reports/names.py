@@ -6,8 +6,21 @@ from typing import Any
 
 from ptmc_agents.studies.file import shown
 from ptmc_agents.studies.identity import canonical
+from ptmc_agents.studies.ids import split_id
 
 _MAX_SLUG = 80
+_TITLES = {
+    "PredatorPrey": "Predator-Prey {}",
+    "PacMen": "Pac-Men {}",
+    **dict.fromkeys(("SMACSim", "SMACv2Sim"), "{} (simulator)"),
+    **dict.fromkeys(("SMAC", "SMACv2"), "{} (StarCraft II)"),
+}
+_WORDS = {
+    "RandomStart": "random start",
+    "Miscapture": "miscapture penalty",
+    "Counterattack": "counter-attack",
+    "3v1FullField": "3v1, full field",
+}
 
 
 def short(steps: int) -> str:
@@ -20,6 +33,20 @@ def short(steps: int) -> str:
         if steps % size == 0:
             return f"{steps // size:,}{unit}"
     return f"{steps:,}"
+
+
+def task_title(task: str) -> str:
+    """Return what figures call a task, such as "3s5z, random start (simulator)".
+
+    Args:
+        task: Its id without "ptmc/" and the variant, its scenario file's name, or its outside environment.
+    """
+    named = split_id(f"ptmc/{task}") if ":" not in task else None
+    if named is None:
+        return re.sub(r"\.(toml|ya?ml|json)$", "", task)
+    family, *words = named.name.split("-")
+    title = ", ".join(_WORDS.get(word, word) for word in words)
+    return _TITLES.get(family, f"{family} {{}}").format(title).strip()
 
 
 def slug(name: str) -> str:

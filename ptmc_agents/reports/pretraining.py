@@ -10,6 +10,7 @@ import numpy as np
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.figures import MAX_METHODS, Picture
 from ptmc_agents.reports.groups import Suite
+from ptmc_agents.reports.names import unused
 from ptmc_agents.reports.page import Section
 from ptmc_agents.reports.tables import Cell, Table
 from ptmc_agents.studies.identity import canonical
@@ -23,6 +24,7 @@ class _Shared:
 
     models: list[dict[str, Any]]
     tasks: list[str] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
 
 
@@ -60,7 +62,7 @@ def sections(suite: Suite) -> list[Section]:
                 bars[f"case {case}"] = _mean_and_deviation(values)
         rows.append(row)
         if len(panels) < MAX_METHODS:
-            panels[f"{task}\n{label}"] = bars
+            panels[unused(f"{_and_others(each.titles)}\n{label}", panels)] = bars
     text = "The metric of Eq. 7 for each case as pre-training ended: mean and standard deviation over seeds."
     picture = Picture("tacit", partial(figures.bars, panels, "tacit metric"))
     return [Section("Tacit pre-training", text, [picture, Table("tacit", header, rows)])]
@@ -73,6 +75,7 @@ def _shared_models(suite: Suite) -> list[_Shared]:
             models = [result.tacit for result in results if result.tacit]
             entry = shared.setdefault(canonical(models), _Shared(models))
             entry.tasks.append(task.name)
+            entry.titles.append(task.title)
             entry.labels.append(label)
     return list(shared.values())
 

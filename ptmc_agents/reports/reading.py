@@ -10,6 +10,7 @@ from ptmc_agents import store
 from ptmc_agents.reports import curves
 from ptmc_agents.reports.page import FILES
 from ptmc_agents.reports.results import METRICS, Result, Setup, checked_number, with_defaults
+from ptmc_agents.reports.sources import with_sources
 from ptmc_agents.runs import config as run_config
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
@@ -17,7 +18,8 @@ from ptmc_agents.runs.rows import Row, read_rows
 from ptmc_agents.studies import record
 from ptmc_agents.studies.file import at
 from ptmc_agents.studies.folders import is_named_by_sweep
-from ptmc_agents.studies.identity import as_swept, split_id
+from ptmc_agents.studies.identity import as_swept
+from ptmc_agents.studies.ids import split_id
 from ptmc_envs import InputError, schema
 
 LEFT_OUT = "Left out: "
@@ -28,17 +30,18 @@ _GATE_RATE = "tacit/gate_rate"
 _MOST_REASONS = 3  # in the error for a report without runs
 
 
-def read_sources(sources: list[Path], notes: list[str]) -> list[Result]:
+def read_sources(sources: list[Path], notes: list[str], metric: str = "return") -> list[Result]:
     """Return every complete run in some folders and curves files.
 
     Args:
         sources: The folders and files. One that does not exist is refused, and so is a lack of any run.
         notes: Gains a line for everything that is left out.
+        metric: "return", "win_rate" or any logged key, which the curves gain. One that no run has is refused.
     """
     for source in sources:
         if not source.exists():
             raise InputError(f"{source}: no such folder or file")
-    reader = _Reader(sources, notes)
+    reader = _Reader(sources, notes, metric)
     results = []
     # Folders come first, so that a run which is also in a curves file keeps its actors.
     for source in sorted(sources, key=Path.is_file):
@@ -47,11 +50,16 @@ def read_sources(sources: list[Path], notes: list[str]) -> list[Result]:
         reasons = [note.removeprefix(LEFT_OUT) for note in notes]
         more = [f"and {len(reasons) - _MOST_REASONS} more"] if len(reasons) > _MOST_REASONS else []
         raise InputError(f"what was given holds no complete run: {'; '.join(reasons[:_MOST_REASONS] + more)}")
-    return results
+    in_curves = {name for result in results for name in result.curve} - {"steps", "wall_s"}
+    if in_curves and metric not in in_curves:
+        raise schema.unknown("metric", metric, sorted((in_curves | reader.logged) - {metric}))
+    return with_sources(results)
 
 
 class _Reader:
-    def __init__(self, sources: list[Path], notes: list[str]) -> None:
+    def __init__(self, sources: list[Path], notes: list[str], metric: str) -> None:
+        self.logged: set[str] = set()  # every key of every run
+        self._metric = metric
         self._given = {source.resolve() for source in sources}
         self._notes = notes
 
@@ -119,7 +127,7 @@ class _Reader:
 
     def _read_run(self, folder: RunFolder, is_model: bool) -> list[tuple[float, Result]]:
         try:
-            return [_read(folder, is_model, self._notes)]
+            return [_read(folder, is_model, self._notes, self._metric, self.logged)]
         except InputError as error:
             self._leave_out(error)
         except OSError as error:
@@ -145,8 +153,10 @@ class _Reader:
         self._notes.append(f"{LEFT_OUT}{reason}")
 
 
-def _read(folder: RunFolder, is_model: bool, notes: list[str]) -> tuple[float, Result]:
-    """Return the place of a run's label in its study, and the run."""
+def _read(
+    folder: RunFolder, is_model: bool, notes: list[str], metric: str, logged: set[str]
+) -> tuple[float, Result]:
+    """Return the place of a run's label in its study, and the run. `logged` gains the keys of its metrics."""
     config_file = folder.path / record.RECIPE if is_model else folder.config
     table = record.read_versioned(config_file, run_config.FORMAT)
     if table.get("imported"):
@@ -160,6 +170,10 @@ def _read(folder: RunFolder, is_model: bool, notes: list[str]) -> tuple[float, R
     rows = [] if is_model else _complete_rows(folder, config.steps)
     with at(f"{folder.metrics}: damaged"):
         curve = {} if is_model else _curve(rows, study.tacit_wall_s if study else 0.0)
+        keys = {key for key in set().union(*rows) if "/" in key}
+        logged |= keys
+        if metric in keys:
+            curve[metric] = _at_evaluations(rows, metric)
         rates = [checked_number(_GATE_RATE, row[_GATE_RATE]) for row in rows if _GATE_RATE in row]
 
     tacit = None
@@ -213,6 +227,22 @@ def _curve(rows: list[Row], tacit_wall_s: float) -> dict[str, list]:
         if key in evaluations[-1]:
             curve[metric] = [checked_number(key, row.get(key)) for row in evaluations]
     return curve
+
+
+def _at_evaluations(rows: list[Row], key: str) -> list[float | None]:
+    """Return a key's mean over the rows that lead up to each evaluation, in that evaluation's phase."""
+    means = []
+    since_last: list[Row] = []
+    for row in rows:
+        if key in row:
+            since_last.append(row)
+        if "eval/return" in row:
+            values = [
+                checked_number(key, each[key]) for each in since_last if each.get("phase") == row.get("phase")
+            ]
+            means.append(statistics.fmean(values) if values else None)
+            since_last = []
+    return means
 
 
 def _tacit_summary(folder: RunFolder) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import functools
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class Setup:
         version: The version of ptmc.
         edition: The edition of its defaults, which gives the value of a setting that is added later.
         fingerprint: The task's digest of its rules and unit data. An empty one stands for today's.
+        sources: For each of `given`, what tells its source from another.
     """
 
     label: str
@@ -44,6 +46,7 @@ class Setup:
     version: str
     edition: int = 1
     fingerprint: str = ""
+    sources: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ class Result:
     Attributes:
         setup: What it has in common with its method's other seeds.
         seed: Its seed.
-        curve: `steps`, `wall_s` and each metric, at every evaluation. It is empty if only a tacit model was
-            trained.
+        curve: `steps`, `wall_s` and each metric, at every evaluation, with None where a metric was not
+            logged. It is empty if only a tacit model was trained.
         tacit: Its tacit model's `steps`, `learned` and `metrics`, if it has one.
         gate_rate: The mean share of steps on which PTMC's gate was open, if it has one.
         folder: Its folder, unless it comes from a curves file.
@@ -69,6 +72,32 @@ class Result:
 
 
 Methods = dict[str, list[Result]]  # each label's seeds
+
+
+def having(metric: str, results: list[Result], notes: list[str]) -> list[Result]:
+    """Return the runs that have a metric at their end, each with only the evaluations at which it has it.
+
+    Args:
+        metric: A key of their curves.
+        results: The runs. One that trained only a tacit model stays.
+        notes: Gains a line for the others.
+    """
+    kept = []
+    lacking = []
+    for result in results:
+        values = result.curve.get(metric, [None])
+        if not result.curve:
+            kept.append(result)
+        elif values[-1] is None:
+            lacking.append(f"{result.setup.label} on {result.setup.env}")
+        else:
+            is_logged = [value is not None for value in values]
+            curve = {name: list(compress(column, is_logged)) for name, column in result.curve.items()}
+            kept.append(replace(result, curve=curve))
+    if lacking:
+        names = "; ".join(dict.fromkeys(lacking))
+        notes.append(f"Left out: {len(lacking)} run(s) that do not log {metric} to their end: {names}.")
+    return kept
 
 
 def finals(results: list[Result], metric: str) -> np.ndarray:

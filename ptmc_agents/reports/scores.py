@@ -5,19 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from ptmc_agents.reports import figures, stats
+from ptmc_agents.reports import lines, stats
 from ptmc_agents.reports.analysis import Analysis
 from ptmc_agents.reports.figures import Picture
+from ptmc_agents.reports.groups import Task
 from ptmc_agents.reports.page import Section
 from ptmc_agents.reports.results import (
     METRICS,
-    Methods,
     Result,
     finals,
     pretraining_steps,
     scores_at_common_steps,
 )
-from ptmc_agents.reports.tables import Cell, Table
+from ptmc_agents.reports.tables import Best, Cell, Table, Typeset
 
 
 def learning_curves(analysis: Analysis) -> list[Section]:
@@ -26,12 +26,13 @@ def learning_curves(analysis: Analysis) -> list[Section]:
     Args:
         analysis: The suite.
     """
-    text = (
-        f"Mean evaluation {analysis.metric_name} over seeds, with its 95% bootstrap interval. "
-        "A tick on the axis marks the mean end of a method's pre-training."
-    )
-    chosen = {task.name: analysis.main_methods(task) for task in analysis.tasks}
-    return [Section("Learning curves", text, [*_plot(analysis, "curves", chosen)])]
+    panels = {}
+    for task in analysis.tasks:
+        panels[task.title] = {label: _curve(analysis, task, label) for label in analysis.main_methods(task)}
+    text = f"The mean {analysis.metric_name} over seeds at each evaluation, with its 95% bootstrap interval."
+    if any(curve.pretraining for curves in panels.values() for curve in curves.values()):
+        text += " A tick on the axis marks the mean end of a method's pre-training."
+    return [Section("Learning curves", text, [*_plot(analysis, "curves", panels)])]
 
 
 def final_scores(analysis: Analysis) -> list[Section]:
@@ -40,19 +41,21 @@ def final_scores(analysis: Analysis) -> list[Section]:
     Args:
         analysis: The suite.
     """
+    metrics = METRICS | {analysis.metric: analysis.metric_name}
     rows: list[list[Cell]] = []
     for task in analysis.tasks:
         for label, results in task.methods.items():
             setup = results[0].setup
             gate = str(setup.settings.get("gate", "")) if setup.settings.get("alpha_tac") else ""
-            means = [_final_mean(results, metric) for metric in METRICS]
+            means = [_final_mean(results, metric) for metric in metrics]
             rows.append([task.name, label, setup.algo, gate, len(results), *means])
     text = (
         "The last evaluation: the mean over seeds and its 95% bootstrap interval. One seed gives no "
-        "interval, and two or three give one that is too narrow."
+        "interval, and two or three give one that is too narrow. "
+        f"The first table has the {analysis.metric_name}, with the best mean in bold, however small its lead."
     )
-    header = ["task", "method", "algorithm", "gate", "seeds", *METRICS.values()]
-    return [Section("Final scores", text, [Table("final", header, rows)])]
+    header = ["task", "method", "algorithm", "gate", "seeds", *metrics.values()]
+    return [Section("Final scores", text, [_best_table(analysis), Table("final", header, rows)])]
 
 
 def ablations(analysis: Analysis) -> list[Section]:
@@ -85,19 +88,31 @@ def _final_mean(results: list[Result], metric: str) -> stats.Estimate:
     return stats.mean(finals(results, metric))
 
 
-def _curve(results: list[Result], metric: str) -> figures.Curve:
-    steps, scores = scores_at_common_steps(results, metric)
-    return figures.Curve(steps, stats.mean_curve(scores), pretraining_steps(results))
+def _best_table(analysis: Analysis) -> Table:
+    """Return a row for each task and a column for each method, with each row's best in bold."""
+    rows: list[list[Cell]] = []
+    for task in analysis.tasks:
+        means = {label: _final_mean(results, analysis.metric) for label, results in task.methods.items()}
+        best = max((mean.value for mean in means.values()), key=lambda value: analysis.sign * value)
+        row: list[Cell] = [task.title]
+        for label in analysis.drawn:
+            mean = means.get(label, stats.Estimate(math.nan))
+            row.append(Best(*mean) if math.isclose(mean.value, best) else mean)
+        rows.append(row)
+    return Table("scores", ["task", *analysis.drawn], rows, booktabs=True)
 
 
-def _plot(analysis: Analysis, name: str, chosen: dict[str, Methods]) -> list[Picture]:
-    """Return the figure of some methods' curves on each task, unless there are none."""
-    panels = {}
-    for task, methods in chosen.items():
-        if methods:
-            panels[task] = {label: _curve(results, analysis.metric) for label, results in methods.items()}
-    draw = partial(figures.curves, panels, analysis.metric_name, analysis.suite.budget, name == "alpha")
-    return [Picture(name, draw)] if panels else []
+def _curve(analysis: Analysis, task: Task, label: str) -> lines.Curve:
+    results = task.methods[label]
+    steps, scores = scores_at_common_steps(results, analysis.metric)
+    return lines.Curve(steps, stats.mean_curve(scores), analysis.looks[label], pretraining_steps(results))
+
+
+def _plot(analysis: Analysis, name: str, panels: dict[str, dict[str, lines.Curve]]) -> list[Picture]:
+    """Return the figure of some curves on each task, unless there are none."""
+    filled = {title: curves for title, curves in panels.items() if curves}
+    draw = partial(lines.over_steps, filled, analysis.metric_name, analysis.suite.budget, analysis.size)
+    return [Picture(name, draw)] if filled else []
 
 
 def _compared(
@@ -105,7 +120,7 @@ def _compared(
 ) -> list[Picture | Table]:
     """Return the curves and final scores of some methods on each task, each with what sets it apart."""
     rows: list[list[Cell]] = []
-    drawn: dict[str, Methods] = {}
+    drawn: dict[str, dict[str, lines.Curve]] = {}
     for task in analysis.tasks:
         for label, what in chosen[task.name].items():
             results = task.methods[label]
@@ -115,7 +130,7 @@ def _compared(
                 [task.name, label, what, len(results), _final_mean(results, analysis.metric), gate_rate]
             )
             if label in analysis.drawn:
-                legend = label if what in label else f"{label} ({what})"
-                drawn.setdefault(task.name, {})[legend] = results
+                legend = label if what in label or isinstance(label, Typeset) else f"{label} ({what})"
+                drawn.setdefault(task.title, {})[legend] = _curve(analysis, task, label)
     header = ["task", "method", column, "seeds", f"final {analysis.metric_name}", "gate rate"]
     return [*_plot(analysis, name, drawn), Table(name, header, rows)] if rows else []

@@ -12,6 +12,7 @@ from sklearn.manifold import TSNE
 from ptmc_agents.evaluation import play
 from ptmc_agents.reports import figures
 from ptmc_agents.reports.figures import Picture
+from ptmc_agents.reports.groups import Task
 from ptmc_agents.reports.names import short
 from ptmc_agents.reports.page import Section
 from ptmc_agents.reports.results import Methods, Result
@@ -93,18 +94,18 @@ def visit(folder: RunFolder, steps: int, first_seed: int) -> Visit:
     return Visit(all_states[chosen], returns[np.concatenate(episodes)[chosen]], float(returns.mean()))
 
 
-def sections(task: str, name: str, methods: Methods, notes: list[str]) -> list[Section]:
+def sections(task: Task, name: str, methods: Methods, notes: list[str]) -> list[Section]:
     """Return the section on one task's states, for the lowest seed that the most methods have.
 
     Args:
-        task: What the report calls the task.
+        task: The task.
         name: What the names of the section's files begin with.
         methods: The methods to show.
         notes: Gains a line for each that cannot be shown.
     """
     seeds = sorted(result.seed for results in methods.values() for result in results if result.folder)
     seed = max(seeds, key=seeds.count, default=None)
-    checkpoints = _checkpoints(task, methods, seed, notes)
+    checkpoints = _checkpoints(task.name, methods, seed, notes)
     if not checkpoints:
         return []
     visits = [checkpoint.visit for checkpoint in checkpoints]
@@ -120,7 +121,7 @@ def sections(task: str, name: str, methods: Methods, notes: list[str]) -> list[S
         colours = (visited.returns[:count] - low) / span
         cloud = figures.Cloud(short(steps), own_points, colours, (visited.mean_return - low) / span, covered)
         clouds.setdefault(label, []).append(cloud)
-        rows.append([task, label, str(seed), steps, visited.mean_return, covered])
+        rows.append([task.name, label, str(seed), steps, visited.mean_return, covered])
     text = (
         f"Seed {seed}. Each checkpoint plays the same {EPISODES} episodes, and {count} of its states go into "
         f"one t-SNE. Colours run from a return of {low:.3g} to one of {returns.max():.3g}. Coverage is the "
@@ -128,11 +129,11 @@ def sections(task: str, name: str, methods: Methods, notes: list[str]) -> list[S
         "is measured on the states, not in the picture, and the final policy's own is 90% by construction."
     )
     items: list[Picture | Table] = [
-        Picture(f"{name}-states", partial(figures.states, clouds, task, by_coverage=False)),
-        Picture(f"{name}-coverage", partial(figures.states, clouds, task, by_coverage=True)),
+        Picture(f"{name}-states", partial(figures.states, clouds, task.title, by_coverage=False)),
+        Picture(f"{name}-coverage", partial(figures.states, clouds, task.title, by_coverage=True)),
         Table(f"{name}-coverage", ["task", "method", "seed", "steps", "mean return", "coverage"], rows),
     ]
-    return [Section(f"Visited states on {task}", text, items)]
+    return [Section(f"Visited states on {task.title}", text, items)]
 
 
 def _checkpoints(task: str, methods: Methods, seed: int | None, notes: list[str]) -> list[_Checkpoint]:

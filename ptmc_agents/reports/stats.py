@@ -73,6 +73,21 @@ def interquartile_mean(tasks: Sequence[np.ndarray]) -> Estimate:
     return _estimate(float(_middle_half(np.concatenate(tasks))), _middle_half(resampled), tasks)
 
 
+def profile(tasks: Sequence[np.ndarray], levels: np.ndarray) -> np.ndarray:
+    """Return the share of runs above each level and the ends of its interval, [3, L]. Tasks weigh equally.
+
+    Args:
+        tasks: The scores on each task, [seeds].
+        levels: [L].
+    """
+    rng = np.random.default_rng(0)
+    above = [scores[:, None] > levels for scores in tasks]  # [seeds, L] each
+    shares = np.mean([each.mean(0) for each in above], axis=0)
+    resampled = np.mean([_draws(len(each), rng) @ each for each in above], axis=0)
+    ends = np.percentile(resampled, [2.5, 97.5], axis=0)
+    return np.vstack([shares, ends if min(map(len, tasks)) > 1 else ends * math.nan])
+
+
 def improvement(tasks: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimate:
     """Return the chance that a run of one method beats one of another, on a task drawn at random.
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ptmc_agents.reports.stats import Estimate
 
 Cell = str | int | float | Estimate  # NaN is a number that does not apply, and infinity is "never"
+TWO_DECIMALS = "z,.2f"
 
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -26,20 +27,29 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
 }
 
 
-def text_of(cell: Cell) -> str:
+class Typeset(str):
+    """A name from a style file. What it has between dollar signs is mathematics, and stays so in LaTeX."""
+
+
+class Best(Estimate):
+    """The best estimate of its row, which is shown in bold."""
+
+
+def text_of(cell: Cell, number_format: str = TWO_DECIMALS) -> str:
     """Return a cell as a reader sees it.
 
     Args:
         cell: The cell.
+        number_format: How to write a number that is not whole.
     """
     if isinstance(cell, str):
         return " ".join(cell.split())
     if isinstance(cell, Estimate):
-        interval = "" if math.isnan(cell.low) else f" [{text_of(cell.low)}, {text_of(cell.high)}]"
-        return text_of(cell.value) + interval
+        value, low, high = (text_of(number, number_format) for number in cell)
+        return f"{value} [{low}, {high}]" if low else value
     if not math.isfinite(cell):
         return "" if math.isnan(cell) else "never"
-    return f"{cell:,}" if isinstance(cell, int) else f"{cell:z,.2f}"
+    return f"{cell:,}" if isinstance(cell, int) else format(cell, number_format)
 
 
 @dataclass
@@ -49,17 +59,25 @@ class Table:
     Attributes:
         name: The name of its files.
         header: The name of each column.
-        rows: At least one row. The cells of a column are all of one kind.
+        rows: The rows, of which only CSV may have none. The cells of a column are all of one kind.
+        number_format: How numbers that are not whole are shown. CSV has them in full.
+        booktabs: Whether its LaTeX has the rules of that package.
     """
 
     name: str
     header: list[str]
     rows: list[list[Cell]]
+    number_format: str = TWO_DECIMALS
+    booktabs: bool = False
 
-    def _texts(self, escape: Callable[[str], str]) -> list[list[str]]:
-        """Return the header and then the rows, as escaped text."""
-        body = [[escape(text_of(cell)) for cell in row] for row in self.rows]
-        return [list(map(escape, self.header)), *body]
+    def _texts(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        """Return the header and then the rows, as escaped text. `bold` has %s where the text goes."""
+
+        def written(cell: Cell) -> str:
+            text = escape(cell if isinstance(cell, Typeset) else text_of(cell, self.number_format))
+            return bold % text if isinstance(cell, Best) else text
+
+        return [list(map(written, self.header)), *(list(map(written, row)) for row in self.rows)]
 
     def _numeric(self) -> list[bool]:
         return [not isinstance(cell, str) for cell in self.rows[0]]
@@ -67,7 +85,7 @@ class Table:
     def csv(self) -> str:
         """Return it as CSV, with numbers in full and an interval as two more columns."""
         header: list[Cell] = []
-        for name, cell in zip(self.header, self.rows[0], strict=True):
+        for name, cell in zip(self.header, self.rows[0] if self.rows else self.header, strict=True):
             header += [name, f"{name} low", f"{name} high"] if isinstance(cell, Estimate) else [name]
         buffer = io.StringIO()
         for row in (header, *self.rows):
@@ -77,24 +95,24 @@ class Table:
 
     def markdown(self) -> str:
         """Return it as Markdown."""
-        header, *rows = self._texts(lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text))
+        header, *rows = self._texts(lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text), "**%s**")
         rule = ["--:" if numeric else "---" for numeric in self._numeric()]
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
     def latex(self) -> str:
-        """Return it as a plain LaTeX tabular, which needs no package."""
-        header, *rows = (" & ".join(row) + r" \\" for row in self._texts(_latex))
+        """Return it as a LaTeX tabular, which needs no package unless `booktabs` is set."""
+        header, *rows = (" & ".join(row) + r" \\" for row in self._texts(_latex, r"\textbf{%s}"))
         columns = "".join("r" if numeric else "l" for numeric in self._numeric())
-        rule = r"\hline"
+        top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if self.booktabs else [r"\hline"] * 3
         return "\n".join(
-            [rf"\begin{{tabular}}{{{columns}}}", rule, header, rule, *rows, rule, "\\end{tabular}\n"]
+            [rf"\begin{{tabular}}{{{columns}}}", top, header, middle, *rows, bottom, "\\end{tabular}\n"]
         )
 
     def html(self) -> str:
         """Return it as an HTML table."""
         styles = [' class="number"' if numeric else "" for numeric in self._numeric()]
         lines = []
-        for index, row in enumerate(self._texts(html.escape)):
+        for index, row in enumerate(self._texts(html.escape, "<b>%s</b>")):
             tag = "td" if index else "th"
             cells = (f"<{tag}{style}>{text}</{tag}>" for style, text in zip(styles, row, strict=True))
             lines.append(f"<tr>{''.join(cells)}</tr>")
@@ -102,7 +120,10 @@ class Table:
 
 
 def _latex(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    # Splitting puts the formulas at the odd places.
+    pieces = re.split(r"((?<!\\)\$.+?(?<!\\)\$)", text) if isinstance(text, Typeset) else [text]
+    escapes = str.maketrans(_LATEX)
+    return "".join(piece if index % 2 else piece.translate(escapes) for index, piece in enumerate(pieces))
 
 
 def _for_spreadsheet(cell: Cell) -> Cell:

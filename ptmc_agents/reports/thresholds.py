@@ -11,7 +11,7 @@ from ptmc_agents.reports.analysis import Analysis
 from ptmc_agents.reports.figures import Arrivals, Picture
 from ptmc_agents.reports.groups import Task
 from ptmc_agents.reports.page import Section
-from ptmc_agents.reports.results import Result, finals, pretraining_steps
+from ptmc_agents.reports.results import finals, pretraining_steps
 from ptmc_agents.reports.tables import Cell, Table
 
 _HEADER = [
@@ -39,40 +39,47 @@ def sections(analysis: Analysis, thresholds: list[float]) -> list[Section]:
     time_panels: dict[str, dict[str, Arrivals]] = defaultdict(dict)
     for task in analysis.tasks:
         for level in thresholds or [_default_level(analysis, task)]:
-            title = f"{task.name}\nto a {analysis.metric_name} of {level:.4g}"
+            title = f"{task.title}\nto a {analysis.metric_name} of {level:.4g}"
             for label, results in task.methods.items():
-                steps = _arrivals(results, analysis.metric, "steps", level)
-                seconds = _arrivals(results, analysis.metric, "wall_s", level)
+                steps = _arrivals(analysis, task, label, "steps", level)
+                seconds = _arrivals(analysis, task, label, "wall_s", level)
                 if label in analysis.drawn:
                     step_panels[title][label] = steps
                     time_panels[title][label] = seconds
                 median_seconds = float(np.median(seconds.times))
                 rows.append([task.name, level, label, len(results), *_summary(steps.times), median_seconds])
     sentences = [
-        "The first evaluation at or above the threshold, pre-training included. A seed that never gets "
+        "The first evaluation that reaches the threshold, pre-training included. A seed that never gets "
         "there counts as infinitely late, so the median is 'never' unless more than half do.",
         "Wall times compare only between runs on like machines under like load.",
     ]
     if not thresholds:
-        sentences.insert(1, "The threshold is 80% of the best method's mean final score.")
+        share = "80% of" if analysis.sign > 0 else "80% of the way from the highest score down to"
+        sentences.insert(1, f"The threshold is {share} the best method's mean final score.")
     items: list[Picture | Table] = [
-        Picture("steps-to-threshold", partial(figures.arrivals, step_panels, "steps")),
-        Picture("time-to-threshold", partial(figures.arrivals, time_panels, "seconds")),
+        Picture("steps-to-threshold", partial(figures.arrivals, step_panels, "steps", analysis.size.width)),
+        Picture("time-to-threshold", partial(figures.arrivals, time_panels, "seconds", analysis.size.width)),
         Table("threshold", _HEADER, rows),
     ]
     return [Section("Steps and wall time to a threshold", " ".join(sentences), items)]
 
 
 def _default_level(analysis: Analysis, task: Task) -> float:
-    best = max(finals(results, analysis.metric).mean() for results in task.methods.values())
-    lowest, _ = analysis.score_range(task)
-    return float(stats.default_threshold(best, lowest))
+    means = [finals(results, analysis.metric).mean() for results in task.methods.values()]
+    lowest, highest = analysis.score_range(task)
+    if analysis.sign < 0:
+        return float(highest - stats.THRESHOLD_SHARE * (highest - min(means)))
+    return float(stats.default_threshold(max(means), lowest))
 
 
-def _arrivals(results: list[Result], metric: str, clock: str, level: float) -> Arrivals:
-    times = [stats.first_reaching(result.curve[metric], result.curve[clock], level) for result in results]
+def _arrivals(analysis: Analysis, task: Task, label: str, clock: str, level: float) -> Arrivals:
+    results = task.methods[label]
+    times = []
+    for result in results:
+        scores = [analysis.sign * score for score in result.curve[analysis.metric]]
+        times.append(stats.first_reaching(scores, result.curve[clock], analysis.sign * level))
     pretraining = pretraining_steps(results) if clock == "steps" else 0
-    return Arrivals(np.array(times, float), finals(results, clock), pretraining)
+    return Arrivals(np.array(times, float), finals(results, clock), pretraining, analysis.looks[label].colour)
 
 
 def _summary(steps: np.ndarray) -> list[float]:

@@ -6,42 +6,18 @@ takes the default of the run's edition. So a later release still knows the runs 
 
 import functools
 import json
-import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import ptmc_envs
 from ptmc_agents.algorithms.ptmc.pretraining import pretraining_cap, pretraining_settings
 from ptmc_agents.algorithms.ptmc.settings import is_pretraining_setting
 from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig, task_of
+from ptmc_agents.studies.ids import split_id
 from ptmc_envs import TaskSpec
 
 # The scenario fields that pre-training, which has no prey, never reads.
 _PREY_FIELDS = ("stags", "hares", "stag_reward", "hare_reward", "miscapture_reward")
-
-
-class EnvId(NamedTuple):
-    """The parts of one of our ids.
-
-    Attributes:
-        name: Such as "SMACSim-3m".
-        variant: Such as "Shaped", or None.
-        version: Such as "v1".
-    """
-
-    name: str
-    variant: str | None
-    version: str
-
-
-def split_id(env: str) -> EnvId | None:
-    """Return the parts of one of our ids, or None for a scenario file or an outside environment.
-
-    Args:
-        env: What a config calls its environment.
-    """
-    match = re.fullmatch(r"ptmc/(.+?)(?:-(Masked|Counterfactual|Tacit|Shaped))?-(v\d+)", env)
-    return EnvId(*match.groups()) if match else None
 
 
 def canonical(value: Any) -> str:

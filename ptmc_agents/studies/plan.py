@@ -19,15 +19,8 @@ from ptmc_agents.settings import EDITION
 from ptmc_agents.studies import record
 from ptmc_agents.studies.file import Arm, at, read_study
 from ptmc_agents.studies.folders import Folders
-from ptmc_agents.studies.identity import (
-    as_swept,
-    canonical,
-    pretrainer,
-    run_key,
-    split_id,
-    tacit_key,
-    task_for,
-)
+from ptmc_agents.studies.identity import as_swept, canonical, pretrainer, run_key, tacit_key, task_for
+from ptmc_agents.studies.ids import split_id
 from ptmc_agents.studies.jobs import Job
 from ptmc_envs import InputError
 

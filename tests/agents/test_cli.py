@@ -29,7 +29,39 @@ def ptmc(capsys, in_tmp):
 def test_list(ptmc):
     names = json.loads(ptmc("list --json"))
     assert ENV in names["envs"] and "ptmc-qmix-plus" in names["algorithms"]
-    assert set(ptmc("list").split()) >= {*names["envs"], *names["algorithms"]}
+    assert json.loads(ptmc("list QMIX --json")) == {
+        "envs": [],
+        "algorithms": ["qmix", "ptmc-qmix", "ptmc-qmix-plus"],
+    }
+
+
+def test_list_shows_the_matching_base_tasks_with_their_sizes(ptmc):
+    def listed(line):
+        return {row.split()[0]: row.split()[1:] for row in ptmc(line).splitlines() if row.startswith("ptmc/")}
+
+    tasks = {name: row for name, row in listed("list 3s5z-v").items() if "1c" not in name}
+    assert tasks == {  # SMAC's own sizes
+        "ptmc/SMACSim-3s5z-v1": ["8", "14", "128", "216", "150", "-"],
+        "ptmc/SMAC-3s5z-v1": ["8", "14", "128", "216", "150", "StarCraft", "II"],
+    }
+    assert list(listed("list pac MEN")) == ["ptmc/PacMen-v0"]
+    assert len(listed("list pacmen --all")) == 3
+    assert list(listed("list pacmen masked")) == ["ptmc/PacMen-Masked-v0"]
+    assert "'ptmc/PacMen-v0'" in ptmc("list pacman-v0", 2)
+
+
+def test_help_is_grouped_and_shows_the_defaults_of_the_given_task(capsys):
+    def help_of(line):
+        with pytest.raises(SystemExit):
+            main(f"train {line} --help".split())
+        return " ".join(capsys.readouterr().out.split())
+
+    assert "hidden layer (default: 64)" in help_of("--algo mappo")
+    text = help_of("--algo mappo --env ptmc/SMACSim-3m")
+    assert "hidden layer (default: 128)" in text and "those for ptmc/SMACSim-3m" in text
+    assert re.search("the run: .* network: --network .* learning: --num-envs .* settings of mappo: ", text)
+    assert re.search(r"--batch-chunks N [^(]*\(default: 128\)", help_of("--algo qmix --preset pymarl2"))
+    assert re.search(r"--rollout-steps N [^(]*\(default: \d+; \d+ for \w+", help_of(""))
 
 
 def test_a_users_scenario_from_training_to_a_gif(ptmc, in_tmp):
@@ -159,7 +191,7 @@ def test_without_torch_list_works_and_train_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; from ptmc_agents.cli.main import main; sys.exit(main())"
     listed, trained = (
         subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True, text=True)
-        for line in ("list", TRAIN)
+        for line in ("list 6x6", TRAIN)
     )
     assert ENV in listed.stdout
     assert trained.returncode == 1 and "ptmc[agents]" in trained.stderr and trained.stderr.count("\n") == 1

@@ -29,6 +29,12 @@ def test_the_chance_of_improvement_weighs_tasks_equally_and_counts_a_tie_half():
     assert stats.improvement([tied, ahead]) == pytest.approx(((1.5 / 4 + 1) / 2, 0.5, 1))
 
 
+def test_a_profile_weighs_tasks_equally_and_counts_only_what_is_above():
+    shares, low, high = stats.profile([np.array([0, 2.0]), np.array([1, 1, 1, 1.0])], np.array([-1, 0, 1, 2]))
+    assert shares.tolist() == [1, 0.75, 0.25, 0]
+    assert (low.tolist(), high.tolist()) == ([1, 0.5, 0, 0], [1, 1, 0.5, 0])
+
+
 def test_they_agree_with_scipy():
     ours, theirs = np.random.default_rng(1).normal([[0.5], [0]], 1, (2, 23))
     cases = [

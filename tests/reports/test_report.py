@@ -1,7 +1,7 @@
 """`ptmc report`, on folders whose curves are written out here."""
 
-import csv
 import json
+import math
 import re
 import shutil
 from pathlib import Path
@@ -10,71 +10,16 @@ import pytest
 from PIL import Image
 
 import ptmc_agents
-from ptmc_agents import store
 from ptmc_agents.cli.main import main
-from ptmc_agents.reports import figures
 from ptmc_agents.reports.states import visit
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.studies.identity import task_for
-from ptmc_agents.studies.record import Record
 from tests.agents.helpers import quick
+from tests.reports.helpers import MORE_PREY, PREY, comparison, report, run, table
 from tests.studies.test_file import STORED as STORED_STUDY
 
 STORED = Path(__file__).parent / "stored"
-PREY, MORE_PREY = "ptmc/PredatorPrey-10v5-v0", "ptmc/PredatorPrey-10v7s3h-v0"
 pytestmark = pytest.mark.usefixtures("in_tmp")
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    """What draws each figure, in place of its files, which are slow to make."""
-    found = {}
-
-    def render(picture):
-        found[picture.name] = picture.draw
-        return {"png": b""}
-
-    monkeypatch.setattr(figures.Picture, "render", render)
-    return found
-
-
-def run(algo, seed, returns, label=None, env=PREY, steps=400, env_args=None, tacit=None, more=(), **settings):
-    """`returns` are the last of four evaluations, 10 seconds apart. A win rate is a hundredth of each."""
-    folder = Path("runs", f"{len(list(Path().glob('runs/*'))):02}")
-    folder.mkdir(parents=True)
-    config = {"format": 1, "algo": algo, "env": env, "env_args": env_args or {}, "steps": steps, "seed": seed}
-    (folder / "config.json").write_text(json.dumps(config | {"settings": settings} | dict(more)))
-    rows = [
-        {"steps": steps * k // 4, "wall_s": 10 * k, "eval/return": value, "eval/win_rate": value / 100}
-        | ({"tacit/gate_rate": k / 10} if tacit else {})
-        for k, value in enumerate(returns, 5 - len(returns))
-    ]
-    (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    if label:
-        Record(label, 0, tacit_wall_s=5.0 * bool(tacit)).save(folder)
-    if tacit:
-        model = {"steps": tacit, "learned": tacit < 100, "metrics": {"tacit/metric_a": tacit / 200}}
-        store.save(folder / "tacit.safetensors", "tacit model", model)
-    return folder
-
-
-def report(*words):
-    assert main(["report", *(words or ["runs"]), "--out", "out"]) == 0
-
-
-def table(name, *columns, suite=""):
-    (path,) = Path("out/report_files").glob(f"{suite}*__{name}.csv")
-    with path.open(newline="") as file:
-        rows = [[row[column] for column in columns] for row in csv.DictReader(file)]
-    return [[round(float(c), 3) if re.fullmatch(r"-?[\d.]+", c) else c for c in row] for row in rows]
-
-
-def comparison():
-    run("mappo", 0, [0, 10, 20, 30])
-    run("mappo", 1, [0, 41, 30, 40])
-    run("mappo", 2, [0, 0, 0, 20])
-    run("ptmc-mappo", 0, [10, 40, 50, 50], "ours", tacit=60)
-    run("ptmc-mappo", 1, [20, 45, 50], "ours", tacit=140)
 
 
 def test_a_comparison(drawn):
@@ -203,6 +148,38 @@ def test_whatever_is_pointed_at_is_in_the_report_or_listed(drawn, capsys):
     assert sorted(left_out) == sorted(expected)
 
 
+def test_runs_from_different_sources_are_different_methods(drawn):
+    for seed, source in ((0, "a/run"), (1, "a/run"), (0, "b/run"), (2, "b/run"), (3, "c")):
+        run("mappo", seed, [1], more={"init": f"/gone/{source}"})
+    report()
+    assert table("final", "seeds") == [[2], [2], [1]]
+    assert table("final", "method")[2][0].startswith("mappo init=c@")
+    assert "gone" not in Path("out/report_files/curves.json").read_text()
+    shutil.copy("out/report_files/curves.json", ".")
+    report("curves.json", "runs")
+    assert table("final", "seeds") == [[2], [2], [1]]
+
+
+@pytest.mark.parametrize(
+    ("source_seeds", "source_lrs", "expected"),
+    [
+        ([0, 1, 2], [0.1, 0.1, 0.1], [3]),  # one pipeline, repeated for each seed
+        ([0, 0, 0], [0.1, 0.1, 0.1], [3]),  # one source for all
+        ([1, 2, 0], [0.1, 0.1, 0.1], [1, 1, 1]),
+        ([0, 1, 2], [0.1, 0.1, 0.2], [2, 1]),
+    ],
+)
+def test_a_pipeline_that_is_repeated_for_each_seed_is_one_method(source_seeds, source_lrs, expected, drawn):
+    sources = {
+        pair: run("ippo", pair[0], [1], lr=pair[1]) for pair in zip(source_seeds, source_lrs, strict=True)
+    }
+    Path("runs").rename("sources")
+    for seed, pair in enumerate(zip(source_seeds, source_lrs, strict=True)):
+        run("mappo", seed, [1], more={"init": str(Path("sources", sources[pair].name).resolve())})
+    report()
+    assert [seeds for (seeds,) in table("final", "seeds")] == expected
+
+
 def test_other_rules_are_another_task_and_no_fingerprint_is_todays(drawn):
     env = "ptmc/SMACSim-3m-v0"
     today = task_for(env, {}).fingerprint
@@ -299,6 +276,14 @@ def test_the_page_stands_alone_and_names_stay_text():
     (png,) = Path("runs/report_files").glob("*__curves.png")
     assert len(Image.open(png).getcolors(10**6)) > 100 and png.with_suffix(".pdf").read_bytes()[:4] == b"%PDF"
     assert own.exists() and not stale.exists()
+
+
+def test_the_stored_files_of_format_2_still_open(drawn):
+    report(
+        str(STORED / "curves-2.json"), "--metric", "train/entropy", "--style", str(STORED / "style-1.toml")
+    )
+    assert table("final", "method", "seeds") == [["MAPPO, $\\gamma = 0.99$", 1]]
+    assert 0 < table("final", "train/entropy")[0][0] <= math.log(6)
 
 
 def test_the_stored_study_and_curves_still_open(drawn):

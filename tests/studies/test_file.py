@@ -172,6 +172,12 @@ def test_a_stored_study_is_still_complete():
     assert sweep() == 0
 
 
+def test_a_stored_study_file_of_format_2_still_means_the_same():
+    (element,) = planned(STORED.with_name("format-2") / "study.toml")
+    config = element.job.config
+    assert (config.edition, config.preset, config.settings["batch_chunks"]) == (1, "pymarl,pymarl2", 128)
+
+
 @pytest.mark.parametrize(("name", "default", "missing"), [("novelty", 0.5, 0), ("clip", 0.3, 2)])
 @pytest.mark.filterwarnings("ignore:.*edition 1")
 def test_a_new_setting_keeps_the_runs_and_a_new_default_does_not(name, default, missing, monkeypatch):

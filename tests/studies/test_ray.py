@@ -15,7 +15,7 @@ from ptmc_agents import store
 from ptmc_agents.studies import cluster
 from tests.agents.helpers import rows
 from tests.studies.helpers import HERE, finished, sweep, write
-from tests.studies.test_sweep import ROOT, start
+from tests.studies.test_sweep import SEARCH_PATH, start
 
 HAS_RAY = importlib.util.find_spec("ray") is not None
 needs_ray = pytest.mark.skipif(not HAS_RAY, reason="needs the extra ptmc[ray]")
@@ -99,7 +99,7 @@ def test_a_local_ray_stays_on_this_computer_and_reports_a_failure(monkeypatch):
 @pytest.fixture
 def nodes(monkeypatch, in_tmp):
     """A head that runs no job, to which the test adds nodes."""
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", SEARCH_PATH)
     monkeypatch.setenv("PTMC_TEST_SIGNS", str(in_tmp))
     with cluster.before_import("local"), cluster.without_metadata_requests():
         from ray._private import ray_constants

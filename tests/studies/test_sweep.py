@@ -26,6 +26,7 @@ from tests.outside.corridor import CORRIDOR
 from tests.studies.helpers import HERE, SMALL, finished, stamps, sweep, write
 
 ROOT = Path(__file__).parents[2]
+SEARCH_PATH = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
 pytestmark = [pytest.mark.usefixtures("in_tmp"), pytest.mark.filterwarnings("ignore:pre-training reached")]
 
 
@@ -41,7 +42,7 @@ def alone(algo, env=ENV, seed=0, **settings):
 
 def start(*flags, **options):
     command = [sys.executable, "-m", "ptmc_agents", "sweep", "study.toml", "--out", "out", *flags]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": SEARCH_PATH}
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
 
 
