@@ -9,6 +9,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -97,10 +98,12 @@ def check(name: str, value: Any, kind: Any, low: float = 0, high: float = math.i
     Args:
         name: What the user calls the value.
         value: What the user gave. For a bool, the words "true" and "false" count too, in any case.
-        kind: bool, int, float, str, list, dict or a Literal of strings.
+        kind: bool, int, float, str, list, dict or a Literal of strings; or a class `| None`.
         low: The least that a number may be.
         high: The most that a number may be.
     """
+    if get_origin(kind) is UnionType and get_args(kind)[1:] == (type(None),):
+        return None if value is None else check(name, value, get_args(kind)[0], low, high)
     if get_origin(kind) is Literal:
         if not isinstance(value, str) or value not in get_args(kind):
             raise unknown(name, value, get_args(kind))
@@ -200,12 +203,17 @@ def read_table(path: str | os.PathLike[str]) -> dict[str, Any]:
     """
     text = read_text(path)
     try:
-        return tomllib.loads(text, parse_float=_parse_float)
+        return tomllib.loads(text, parse_float=parse_float)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}{_faulty_line(text, str(error))}") from None
 
 
-def _parse_float(text: str) -> float:
+def parse_float(text: str) -> float:
+    """A file's number with decimals. One such as 2.000 is marked, so that `check` refuses it as a count.
+
+    Args:
+        text: The number as it is written.
+    """
     return _Ambiguous(text) if re.fullmatch(r"[1-9]\d{0,2}\.000", text) else float(text)
 
 

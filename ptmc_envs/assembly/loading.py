@@ -10,7 +10,13 @@ from typing import Any
 from ptmc_envs import registry, schema
 from ptmc_envs.schema import InputError
 from ptmc_envs.task.core import Core
+from ptmc_envs.task.documents import read_document
 from ptmc_envs.task.scenario import FORMAT, MAPS, ScenarioSource
+
+# Like the families' cores, these are imported when they are first needed.
+_BATTLE_READER = "ptmc_envs.families.battle_files.reading:combat_fields"
+_WITH_CAPABILITIES = "ptmc_envs.families.capabilities.core:CapabilityCombat"
+_FOREIGN_FIELDS = ("env_args", "map_name", "capability_config", "groups", "attack_point")
 
 
 def load_core(source: ScenarioSource, overrides: Mapping[str, Any], num_envs: int, hints: list[str]) -> Core:
@@ -25,36 +31,56 @@ def load_core(source: ScenarioSource, overrides: Mapping[str, Any], num_envs: in
     if not isinstance(source, str | os.PathLike | Mapping):
         raise InputError(f"'scenario' must be the path of a file or a dict of fields, not {source!r}")
     try:
-        table = dict(source) if isinstance(source, Mapping) else schema.read_table(Path(source).expanduser())
-        core_class = _take_core_class(table, overrides)
-        fields = [declared.name for declared in dataclasses.fields(core_class.scenario_type)]
+        file = None if isinstance(source, Mapping) else Path(source).expanduser()
+        table = dict(source) if isinstance(source, Mapping) else read_document(Path(source).expanduser())
+        family = _family_of(table)
+        on_game = family == "combat" and "game_map" in {*table, *overrides}
+        core_class = pkgutil.resolve_name(registry.ON_THE_GAME if on_game else registry.FAMILIES[family])
+        scenario_type = core_class.scenario_type
+        fields = [declared.name for declared in dataclasses.fields(scenario_type)]
         for name in table:
-            if name in hints and name not in fields:
+            if name in hints and name not in fields and "family" in table:
                 raise InputError(f"'{name}' is no field of a scenario; pass it as a keyword, or by --env-arg")
-        for name in overrides:
-            if name not in fields:
-                raise schema.unknown("keyword", name, fields + hints)
-        scenario = schema.build(core_class.scenario_type, table | dict(overrides))
+        if family == "combat":
+            values = pkgutil.resolve_name(_BATTLE_READER)(table, overrides, file, scenario_type, hints)
+        else:
+            values = _merged(table, overrides, fields, hints)
+        scenario = schema.build(scenario_type, values)
+        if family == "combat" and scenario.capabilities:
+            core_class = pkgutil.resolve_name(_WITH_CAPABILITIES)
         return core_class(scenario, num_envs)
     except InputError as error:
         raise InputError(f"{_label(source)}: {error}") from None
 
 
-def _take_core_class(table: dict[str, Any], overrides: Mapping[str, Any]) -> Any:
-    """Takes `format` and `family` out of the table, and returns the class that they select."""
-    version = schema.check("format", table.pop("format", 1), int, low=1)
+def _family_of(table: Mapping[str, Any]) -> str:
+    """The family that a table names, or "combat" for one of smac's, smacv2's or SMAClite's."""
+    version = schema.check("format", table.get("format", 1), int, low=1)
     if version > FORMAT:
         raise InputError(f"'format' is {version} and this release reads up to {FORMAT}; upgrade ptmc")
-    if "family" not in table:
-        for name, value in table.items():
-            if isinstance(value, dict) and "family" in value:
-                raise InputError(f"'family' is under [{name}]; the scenario's fields go before any heading")
-        raise InputError(f"missing field 'family' (one of {', '.join(map(repr, registry.FAMILIES))})")
-    family = schema.check("family", table.pop("family"), str)
-    if family not in registry.FAMILIES:
-        raise schema.unknown("family", family, registry.FAMILIES)
-    on_game = family == "combat" and "game_map" in {*table, *overrides}
-    return pkgutil.resolve_name(registry.ON_THE_GAME if on_game else registry.FAMILIES[family])
+    if "family" in table:
+        family = schema.check("family", table["family"], str)
+        if family not in registry.FAMILIES:
+            raise schema.unknown("family", family, registry.FAMILIES)
+        return family
+    for name, value in table.items():
+        if isinstance(value, dict) and "family" in value:
+            raise InputError(f"'family' is under [{name}]; the scenario's fields go before any heading")
+    if any(name in table for name in _FOREIGN_FIELDS):
+        return "combat"
+    raise InputError(
+        f"missing field 'family' (one of {', '.join(map(repr, registry.FAMILIES))}); a SMAC configuration "
+        "needs 'env_args' or 'map_name' instead, and a SMAClite scenario 'groups'"
+    )
+
+
+def _merged(
+    table: Mapping[str, Any], overrides: Mapping[str, Any], fields: list[str], hints: list[str]
+) -> dict[str, Any]:
+    for name in overrides:
+        if name not in fields:
+            raise schema.unknown("keyword", name, fields + hints)
+    return {name: value for name, value in table.items() if name not in ("format", "family")} | dict(overrides)
 
 
 def _label(source: ScenarioSource) -> str:

@@ -12,11 +12,12 @@ from gymnasium.envs.registration import EnvSpec
 from ptmc_envs import registry
 from ptmc_envs.families.outside import source as outside
 from ptmc_envs.schema import InputError
+from ptmc_envs.task.documents import JSON_ENDINGS, YAML_ENDINGS
 
 _OutsideEnv: TypeAlias = pettingzoo.ParallelEnv | gymnasium.Env
 Source: TypeAlias = str | os.PathLike[str] | Callable[..., _OutsideEnv] | _OutsideEnv
 
-SCENARIO_ENDINGS = (".toml",)
+SCENARIO_ENDINGS = (".toml", *YAML_ENDINGS, *JSON_ENDINGS)
 
 
 def is_scenario_file(name: str) -> bool:
@@ -34,7 +35,8 @@ def env_spec(env: Any) -> EnvSpec:
     Args:
         env: An id, a scenario file or an outside environment.
     """
-    if outside.is_outside(env):
+    is_file = isinstance(env, str) and is_scenario_file(env)  # even C:maps.json, which looks like module:name
+    if not is_file and outside.is_outside(env):
         return _spec("ptmc/Outside", {"outside": outside.Source(env)})
     name = os.fspath(env)
     if is_scenario_file(name):
@@ -66,10 +68,11 @@ def _refuse_misnamed_file(name: str) -> None:
     """Someone who named a file or a folder is not helped by a list of ids."""
     # Unlike Path's methods, these functions do not raise for a name that no file could have.
     path = os.path.expanduser(name)  # noqa: PTH111
-    endings = " or ".join(SCENARIO_ENDINGS)
+    endings = f"{', '.join(SCENARIO_ENDINGS[:-1])} or {SCENARIO_ENDINGS[-1]}"
     if os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{name}: a scenario file's name must end in {endings}; rename it") from None
-    if os.path.isfile(f"{path}.toml"):  # noqa: PTH113
-        raise InputError(f"{name}: give the scenario file with its ending, as {name}.toml") from None
+    for ending in SCENARIO_ENDINGS:
+        if os.path.isfile(path + ending):  # noqa: PTH113
+            raise InputError(f"{name}: give the scenario file with its ending, as {name}{ending}") from None
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{name} is a folder; give an id, or a scenario file ending in {endings}") from None

@@ -1,0 +1,1 @@
+"""Battles as people write them: smac and smacv2 configurations, SMAClite scenarios and typed names."""
