@@ -1,0 +1,1 @@
+"""Combat with smacv2's capabilities, extended partial observability and optional features."""
