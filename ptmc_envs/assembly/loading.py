@@ -80,7 +80,9 @@ def _merged(
     for name in overrides:
         if name not in fields:
             raise schema.unknown("keyword", name, fields + hints)
-    return {name: value for name, value in table.items() if name not in ("format", "family")} | dict(overrides)
+    return {name: value for name, value in table.items() if name not in ("format", "family")} | dict(
+        overrides
+    )
 
 
 def _label(source: ScenarioSource) -> str:

@@ -79,7 +79,9 @@ def _constructor_keywords(table: Mapping[str, Any]) -> dict[str, Any]:
 def _map_fields(map_name: Any) -> dict[str, Any]:
     if flags.is_nothing(map_name):
         raise InputError("'map_name' is not set; write it under 'env_args', or give it as a keyword")
-    standard = [task.name.removeprefix("SMACv2-") for task in registry.TASKS if task.game_map == registry.FLAT_MAP]
+    standard = [
+        task.name.removeprefix("SMACv2-") for task in registry.TASKS if task.game_map == registry.FLAT_MAP
+    ]
     names = [*_GENERATED, *registry.SMAC_MAPS, *standard]
     name = {known.lower(): known for known in names}.get(str(map_name).strip().lower())
     if name is None:

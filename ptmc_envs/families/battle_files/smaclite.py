@@ -13,7 +13,7 @@ from ptmc_envs.families.battle_files.configuration import stock_fields
 from ptmc_envs.families.battle_files.smaclite_units import Catalogue
 from ptmc_envs.families.combat.scenario import MAX_TEAM
 from ptmc_envs.families.combat.versions import NEWEST
-from ptmc_envs.schema import InputError, field
+from ptmc_envs.schema import InputError
 from ptmc_envs.task.scenario import read_point
 
 _SIDES = {"ALLY": ("allies", "ally", "num_allied_units"), "ENEMY": ("enemies", "enemy", "num_enemy_units")}
@@ -44,7 +44,7 @@ class _Group:
     x: float
     y: float
     faction: Literal["ALLY", "ENEMY"]
-    units: dict[str, int] = field()
+    units: dict[str, int]
 
 
 def is_scenario(table: Mapping[str, Any]) -> bool:
@@ -73,7 +73,10 @@ def convert(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
     for faction, (team, side, size_field) in _SIDES.items():
         mine = [group for group in groups if group.faction == faction]
         recruits = [
-            (unit, [group.x, group.y]) for unit in order for group in mine for _ in range(group.units.get(unit, 0))
+            (unit, [group.x, group.y])
+            for unit in order
+            for group in mine
+            for _ in range(group.units.get(unit, 0))
         ]
         _require_size(faction, size_field, getattr(given, size_field), len(recruits))
         fields[team] = dict(Counter(unit for unit, _ in recruits))
@@ -133,7 +136,9 @@ def _type_bits(given: _File, catalogue: Catalogue, fields: Mapping[str, Any]) ->
             )
         return {}
     ids = {
-        catalogue.name_of(unit): schema.check(f"unit_type_ids.{unit}", bit, int, high=(n_bits or MAX_TEAM) - 1)
+        catalogue.name_of(unit): schema.check(
+            f"unit_type_ids.{unit}", bit, int, high=(n_bits or MAX_TEAM) - 1
+        )
         for unit, bit in (given.unit_type_ids or {}).items()
     }
     for unit in (*fields["allies"], *fields["enemies"]):

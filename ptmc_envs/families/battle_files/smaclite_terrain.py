@@ -36,7 +36,9 @@ _PRESETS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def read_rows(preset: str | None, typed: list[Any] | None, width: int | None, height: int | None) -> list[str]:
+def read_rows(
+    preset: str | None, typed: list[Any] | None, width: int | None, height: int | None
+) -> list[str]:
     """A scenario's rows from south to north, in our characters.
 
     Args:

@@ -21,7 +21,9 @@ MELEE_RANGE = 0.1
 MAX_REACH = 64.0
 MIN_COOLDOWN = 0.18  # our least period, at that speed
 _LAYERS = {"GROUND": "ground", "AIR": "air", "COLOSSUS": "tall"}
-_Attribute = Literal["LIGHT", "ARMORED", "BIOLOGICAL", "MASSIVE", "MECHANICAL", "PSIONIC", "STRUCTURE", "HEROIC"]
+_Attribute = Literal[
+    "LIGHT", "ARMORED", "BIOLOGICAL", "MASSIVE", "MECHANICAL", "PSIONIC", "STRUCTURE", "HEROIC"
+]
 _Plane = Literal["GROUND", "AIR", "COLOSSUS"]
 
 
@@ -29,6 +31,8 @@ _Plane = Literal["GROUND", "AIR", "COLOSSUS"]
 class _Stats:
     """A unit's file, with the limits of our unit types."""
 
+    attributes: list[str]
+    valid_targets: list[str]
     hp: float = field(low=1, high=MAX_POINTS)
     armor: float = field(high=MAX_POINTS)
     damage: float = field(high=MAX_POINTS)
@@ -36,8 +40,6 @@ class _Stats:
     speed: float = field(high=8.4)
     attack_range: float = field(low=0.05, high=MAX_REACH)
     size: float = field(low=0.5, high=4)
-    attributes: list[str] = field()
-    valid_targets: list[str] = field()
     name: str = ""  # SMAClite replaces it by the file's
     shield: float = field(0.0, high=MAX_POINTS)
     energy: float = field(0.0, high=MAX_POINTS)
@@ -82,7 +84,9 @@ class Catalogue:
             return typed.lower()
         file_name = f"{typed.removesuffix('.json')}.json"
         try:
-            file = next((folder / file_name for folder in self._folders if (folder / file_name).is_file()), None)
+            file = next(
+                (folder / file_name for folder in self._folders if (folder / file_name).is_file()), None
+            )
         except OSError as error:
             raise InputError(f"cannot look for unit {typed!r} ({error.strerror})") from None
         if file is None:
@@ -121,8 +125,12 @@ def _unit_fields(table: dict[str, Any]) -> dict[str, Any]:
     if values.get("attack_range") == "MELEE":
         values["attack_range"] = MELEE_RANGE
     stats = schema.build(_Stats, values)
-    attributes = [schema.check("attribute", str(word).upper(), _Attribute).lower() for word in stats.attributes]
-    planes = [schema.check("plane in valid_targets", str(word).upper(), _Plane) for word in stats.valid_targets]
+    attributes = [
+        schema.check("attribute", str(word).upper(), _Attribute).lower() for word in stats.attributes
+    ]
+    planes = [
+        schema.check("plane in valid_targets", str(word).upper(), _Plane) for word in stats.valid_targets
+    ]
     if "GROUND" not in planes:
         raise InputError("'valid_targets' without GROUND has no counterpart: every weapon hits the ground")
     fields = {
@@ -165,14 +173,18 @@ def _bonus(stats: _Stats) -> dict[str, Any]:
         return {}
     against, amount = bonuses.popitem()
     if bonuses or against not in TAGS:
-        raise InputError("'bonuses' has a counterpart only for one of LIGHT, ARMORED and BIOLOGICAL at a time")
+        raise InputError(
+            "'bonuses' has a counterpart only for one of LIGHT, ARMORED and BIOLOGICAL at a time"
+        )
     return {"bonus": amount, "bonus_against": against}
 
 
 def _splash(stats: _Stats) -> dict[str, Any]:
     wanted = {"KAMIKAZE": ["radius"], "LASER_BEAM": ["height", "width"]}.get(stats.targeter, [])
     if sorted(stats.targeter_kwargs) != wanted:
-        raise InputError(f"'targeter_kwargs' must hold {' and '.join(wanted) or 'nothing'} for {stats.targeter}")
+        raise InputError(
+            f"'targeter_kwargs' must hold {' and '.join(wanted) or 'nothing'} for {stats.targeter}"
+        )
     sizes = {
         name: schema.check(f"targeter_kwargs.{name}", size, float, high=MAX_REACH)
         for name, size in stats.targeter_kwargs.items()
@@ -184,6 +196,8 @@ def _splash(stats: _Stats) -> dict[str, Any]:
     if stats.targeter == "LASER_BEAM":
         width = 2 * BEAM_HALF_LENGTH + sizes["height"]
         if not math.isclose(sizes["width"], width):
-            raise InputError(f"'targeter_kwargs.width' has no counterpart: a beam of this height is {width:g} wide")
+            raise InputError(
+                f"'targeter_kwargs.width' has no counterpart: a beam of this height is {width:g} wide"
+            )
         return {"weapon": "beam", "splash": sizes["height"] / 2}
     return {}

@@ -151,7 +151,9 @@ def _refuse_strays(fields: Mapping[str, Any], own: Collection[str]) -> None:
     for heading, table in tables.items():
         for name in table if isinstance(table, dict) else ():
             if name in own and name not in _UNIT_FIELDS and not isinstance(units.get(name), dict):
-                raise InputError(f"'{name}' is under [{heading}]; the scenario's fields go before any heading")
+                raise InputError(
+                    f"'{name}' is under [{heading}]; the scenario's fields go before any heading"
+                )
 
 
 def _refuse_shadowed(fields: Mapping[str, Any]) -> None:
@@ -191,7 +193,8 @@ def _require_even(rows: list[str]) -> None:
     for number, row in enumerate(rows, 1):
         if strange := set(row) - set(".#^"):
             raise InputError(
-                f"'terrain' may hold only '.' and '#', or '^' for a cliff, and row {number} has {min(strange)!r}"
+                f"'terrain' may hold only '.' and '#', or '^' for a cliff, and row {number} has "
+                f"{min(strange)!r}"
             )
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):

@@ -138,7 +138,9 @@ class CapabilityCombat(Combat):
 
     def _moment(self) -> Moment:
         time = np.minimum(self._steps / self._limit, 1.0)  # the limit can be lowered in an episode
-        return Moment(self._allies["alive"], self._health(), self._drawn, self._may_see, self._last_actions, time)
+        return Moment(
+            self._allies["alive"], self._health(), self._drawn, self._may_see, self._last_actions, time
+        )
 
     @override
     def observe(self) -> tuple[np.ndarray, Info]:
@@ -165,7 +167,12 @@ class CapabilityCombat(Combat):
 
     @override
     def arrays(self) -> dict[str, np.ndarray]:
-        memory = {"spotters": self._spotters, "may_see": self._may_see, "turns": self._turns, "steps": self._steps}
+        memory = {
+            "spotters": self._spotters,
+            "may_see": self._may_see,
+            "turns": self._turns,
+            "steps": self._steps,
+        }
         return super().arrays() | self._drawn | memory
 
 

@@ -1,4 +1,7 @@
-"""smacv2's distributions of a few numbers for each unit. Shapes: K episodes that begin, N units, C numbers."""
+"""smacv2's distributions of a few numbers for each unit.
+
+Shapes: K episodes that begin, N units, C numbers of a unit.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +12,11 @@ from ptmc_envs import schema
 from ptmc_envs.schema import InputError
 
 # The keys that each `dist_type` needs.
-_NEEDED = {"per_agent_uniform": ("lower_bound", "upper_bound"), "mask": ("mask_probability",), "fixed": ("items",)}
+_NEEDED = {
+    "per_agent_uniform": ("lower_bound", "upper_bound"),
+    "mask": ("mask_probability",),
+    "fixed": ("items",),
+}
 
 
 class Dice(NamedTuple):
@@ -60,7 +67,10 @@ class Distribution:
             raise InputError(f"in '{name}': {error}") from None
         self.observe = self.table["observe"]
         self._items = np.array(self.table.get("items", ()))
-        bounds = self.table.get("items") or [self.table.get("lower_bound", 0), self.table.get("upper_bound", 1)]
+        bounds = self.table.get("items") or [
+            self.table.get("lower_bound", 0),
+            self.table.get("upper_bound", 1),
+        ]
         self.low = float(np.min(bounds))
         self.high = float(np.max(bounds))
 
@@ -77,7 +87,9 @@ class Distribution:
                 raise InputError(f"'{key}' is missing")
         table = {"dist_type": kind, "observe": schema.check("observe", given.get("observe", True), bool)}
         if kind == "mask":
-            table["mask_probability"] = schema.check("mask_probability", given["mask_probability"], float, high=1)
+            table["mask_probability"] = schema.check(
+                "mask_probability", given["mask_probability"], float, high=1
+            )
         elif kind == "fixed":
             table["test_mode"] = schema.check("test_mode", given.get("test_mode", False), bool)
             table["items"] = self._checked_items(given["items"])
@@ -92,14 +104,19 @@ class Distribution:
     def _checked_items(self, given: Any) -> list[list[list[float]]]:
         items = [_as_list(item) for item in _as_list(given)]
         if not items or any(len(item) != self._shape[0] for item in items):
-            raise InputError(f"'items' must be a list of lists, each with an entry for all {self._shape[0]} units")
+            raise InputError(
+                f"'items' must be a list of lists, each with an entry for all {self._shape[0]} units"
+            )
         return [[self._numbers("items", entry) for entry in item] for item in items]
 
     def _numbers(self, key: str, given: Any) -> list[float]:
         values = _as_list(given)
         if len(values) != len(self._limits):
             raise InputError(f"'{key}' must give a unit {len(self._limits)} of its numbers, not {given!r}")
-        return [schema.check(key, value, float, high=high) for value, high in zip(values, self._limits, strict=True)]
+        return [
+            schema.check(key, value, float, high=high)
+            for value, high in zip(values, self._limits, strict=True)
+        ]
 
     def draw(self, dice: Dice) -> np.ndarray:
         """The values for the episodes that begin, [K, N, C].

@@ -19,7 +19,10 @@ from ptmc_envs.families.combat.structure import combat_structure
 from ptmc_envs.structure import Structure
 from ptmc_envs.task.spec import Block, Layout
 
-_FEATURES = {"attack": "attack_probability", "health": "health_level"}  # what each capability's block is called
+_FEATURES = {
+    "attack": "attack_probability",
+    "health": "health_level",
+}  # what each capability's block is called
 _LEAST_HEALTH = 1e-7  # shown for an agent exactly at its level, since 0 means dead
 
 
@@ -70,7 +73,7 @@ class Lens:
         self._scenario = scenario
         self._distributions = distributions
         self._capabilities = {name: block for name, block in _FEATURES.items() if name in distributions}
-        self.actions = observer.actions
+        self._n_actions = len(observer.actions)
         self.obs_layout = Layout(self._obs_blocks(observer.obs_layout))
         self.state_layout = Layout(self._state_blocks(observer.state_layout))
         self._obs_sources = _sources(self.obs_layout, observer.obs_layout)
@@ -106,7 +109,7 @@ class Lens:
         for row, blocks in _rows(standard.blocks).items():
             yield from self._widened(row, blocks) if row.startswith(("ally", "own")) else blocks
             if row.startswith("ally") and self._scenario.obs_last_action:
-                yield Block(f"{row}_last_action", len(self.actions), binary=True)
+                yield Block(f"{row}_last_action", self._n_actions, binary=True)
         if self._scenario.obs_timestep_number:
             yield Block("timestep", 1)
 
@@ -133,7 +136,7 @@ class Lens:
         return dataclasses.replace(structure, obs=dataclasses.replace(structure.obs, units=tuple(groups)))
 
     def _agent_values(self, moment: Moment) -> Iterator[tuple[str, np.ndarray, bool]]:
-        """The name of each feature that the capabilities set, its values [B, N], and whether allies see it."""
+        """Each feature that the capabilities set, its values [B, N], and whether allies see it."""
         for name, feature in self._capabilities.items():
             yield feature, moment.drawn[name] * moment.alive, self._distributions[name].observe
         if "health" in self._capabilities:
@@ -166,11 +169,13 @@ class Lens:
     def _write_allies(self, obs: np.ndarray, moment: Moment) -> None:
         visible = obs[..., self._entries["obs", "ally", "visible"]]  # [B, N, N - 1, 1]
         for feature, values, observed in self._agent_values(moment):
-            obs[..., self._entries["obs", "ally", feature]] = values[:, self._others, None] * visible * observed
+            obs[..., self._entries["obs", "ally", feature]] = (
+                values[:, self._others, None] * visible * observed
+            )
         if not self._scenario.observe_teammate_types and ("obs", "ally", "type") in self._entries:
             obs[..., self._entries["obs", "ally", "type"]] = 0
         if self._scenario.obs_last_action:
-            one_hot = moment.last_actions[..., None] == np.arange(len(self.actions))
+            one_hot = moment.last_actions[..., None] == np.arange(self._n_actions)
             obs[..., self._entries["obs", "ally", "last_action"]] = one_hot[:, self._others] * visible
 
     def states(self, standard: np.ndarray, moment: Moment) -> np.ndarray:

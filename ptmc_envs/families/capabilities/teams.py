@@ -55,7 +55,9 @@ class Teams:
         # Adding 1 to the weight of each type that is drawn (Polya's urn) makes all mixes equally likely.
         growth = float(self._scenario.all_teams)
         if size:
-            _sample(streams, where, self._weights, self._suffices, growth, np.empty_like(self._weights), teams)
+            _sample(
+                streams, where, self._weights, self._suffices, growth, np.empty_like(self._weights), teams
+            )
         return teams[where]
 
 

@@ -92,7 +92,7 @@ class Combat(Core):
             points = read_points(name, given, side.stop - side.start)
             require_ground(self._terrain.cells, name, points)
             placed.append((side, points))
-        self._starts.draw(battles, self._streams, where, "enemies" in placements or not self._deals_slots)
+        self._draw_start(where, "enemies" in placements or not self._deals_slots)
         for side, points in placed:
             battles["x"][where, side] = points[:, 0]
             battles["y"][where, side] = points[:, 1]
@@ -102,6 +102,9 @@ class Combat(Core):
                 battles[name][where, allies:] = 0
         self._referee.start(battles, where)
         self._last_actions[where] = -1
+
+    def _draw_start(self, where: np.ndarray, placed: bool) -> None:
+        self._starts.draw(self._battles, self._streams, where, placed)
 
     @override
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:

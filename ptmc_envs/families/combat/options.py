@@ -1,44 +1,48 @@
 """The fields of a combat scenario that stand for smac's and smacv2's options. See docs/smac-files.md."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ptmc_envs.schema import field
 
 MAX_REWARD = 1_000_000
+_ADDED = {"added": True}
 
 
 def _option(default: Any, help: str, low: float = 0, high: float = 1) -> Any:
     return field(default, help, low, high, added=True)
 
 
-def _collection(default: Callable[[], Any], help: str) -> Any:
-    return dataclasses.field(default_factory=default, metadata={"help": help, "added": True})
-
-
 @dataclass(frozen=True, kw_only=True)
 class Capabilities:
-    """Options that change what is drawn, seen or obeyed. A battle that sets one gets a core of its own."""
+    """Options that change what is drawn, seen or obeyed. A battle that sets one gets a core of its own.
 
-    exception_unit_types: list[str] | None = _option(
-        None, "the types that may not make up a whole drawn team; healers and banelings if left out"
-    )
+    Attributes:
+        exception_unit_types: The types that may not make up a whole drawn team; by default, those that heal
+            or explode.
+        fixed_teams: The teams of which one is drawn.
+        ally_start_positions: The distribution of the allies' [x, y].
+        enemy_start_positions: The distribution of the enemies' [x, y].
+        attack: The distribution of the chance that an attack is obeyed.
+        health: The distribution of the health under which an agent dies.
+        enemy_mask: The distribution of whose health and type are hidden.
+    """
+
+    exception_unit_types: list[str] | None = dataclasses.field(default=None, metadata=_ADDED)
     all_teams: bool = _option(False, "whether every mix of the pool's types is equally likely")
-    fixed_teams: list[list[str]] = _collection(list, "the teams of which one is drawn")
+    fixed_teams: list[list[str]] = dataclasses.field(default_factory=list, metadata=_ADDED)
     teams_in_turn: bool = _option(False, "whether the fixed teams come in order")
     observe_teammate_types: bool = _option(True, "whether an agent sees its allies' types")
     map_x: float = _option(0.0, "the width in which SMACv2's starts are drawn; 0 is the terrain's", high=64)
     map_y: float = _option(0.0, "the height in which they are drawn; 0 is the terrain's", high=64)
-    ally_start_positions: dict[str, Any] = _collection(dict, "the distribution of the allies' [x, y]")
-    enemy_start_positions: dict[str, Any] = _collection(dict, "the distribution of the enemies' [x, y]")
-    attack: dict[str, Any] = _collection(dict, "the distribution of the chance that an attack is obeyed")
-    health: dict[str, Any] = _collection(dict, "the distribution of the health under which an agent dies")
-    enemy_mask: dict[str, Any] = _collection(dict, "the distribution of whose health and type are hidden")
+    ally_start_positions: dict[str, Any] = dataclasses.field(default_factory=dict, metadata=_ADDED)
+    enemy_start_positions: dict[str, Any] = dataclasses.field(default_factory=dict, metadata=_ADDED)
+    attack: dict[str, Any] = dataclasses.field(default_factory=dict, metadata=_ADDED)
+    health: dict[str, Any] = dataclasses.field(default_factory=dict, metadata=_ADDED)
+    enemy_mask: dict[str, Any] = dataclasses.field(default_factory=dict, metadata=_ADDED)
     prob_obs_enemy: float = _option(1.0, "the chance that an agent may see an enemy that another saw first")
     action_mask: bool = _option(True, "whether targets that are out of range are unavailable")
-    min_attack_range: float = _option(2.0, "the least shooting range, with unit_ranges", high=100)
     obs_last_action: bool = _option(False, "whether an agent sees its allies' last actions")
     obs_timestep_number: bool = _option(False, "whether an observation ends with the share of time used")
     state_last_action: bool = _option(True, "whether the state holds the agents' last actions")
@@ -58,6 +62,7 @@ _STANDARD = Capabilities()
 class Options(Capabilities):
     """All the options. Those declared here hold on the game too."""
 
+    min_attack_range: float = _option(2.0, "the least shooting range, with unit_ranges", high=100)
     reward_sparse: bool = _option(False, "whether only a win and a defeat pay, 1 and -1")
     reward_only_positive: bool = _option(True, "whether the allies' losses cost nothing")
     reward_negative_scale: float = _option(0.5, "the weight of the allies' losses", high=MAX_REWARD)

@@ -11,9 +11,10 @@ from ptmc_envs.families.combat.world import HEAL
 from ptmc_envs.task.core import Outcome
 from ptmc_envs.task.kernels import kernel
 
-FULL_RETURN = 20.0
-LOWEST, SMAC, SMACV2 = range(3)
+LOWEST, SMAC, SMACV2, BOTH_SIDES, SPARSE = range(5)
 DAMAGE_REWARDS = {"lowest": LOWEST, "smac": SMAC, "smacv2": SMACV2}
+# The places in an array of terms. The rate is 0 where rewards are not scaled.
+RULE, KILL, WIN, DEFEAT, LOSS_WEIGHT, RATE, DRAW_IS_DEFEAT = range(7)
 
 
 class Referee:
@@ -28,12 +29,8 @@ class Referee:
     """
 
     def __init__(self, scenario: Scenario, roster: Roster) -> None:
-        rule = DAMAGE_REWARDS[scenario.damage_reward]
-        self._settings = roster.kinds, roster.n_allies, rule, scenario.kill_reward, scenario.win_reward
-        regains = any(
-            enemy.shield or enemy.regeneration or enemy.weapon == "heal" for enemy in roster.enemy_types
-        )
-        self.max_return = math.inf if regains and rule != LOWEST else FULL_RETURN
+        self._settings = roster.kinds, roster.n_allies, _terms(scenario, roster)
+        self.max_return = _max_return(scenario, roster)
 
     def start(self, battles: np.ndarray, where: np.ndarray) -> None:
         """Take note of the units with which battles begin.
@@ -57,6 +54,37 @@ class Referee:
         return outcome
 
 
+def _terms(scenario: Scenario, roster: Roster) -> np.ndarray:
+    rule = DAMAGE_REWARDS[scenario.damage_reward] if scenario.reward_only_positive else BOTH_SIDES
+    terms = {
+        RULE: SPARSE if scenario.reward_sparse else rule,
+        KILL: scenario.kill_reward,
+        WIN: scenario.win_reward,
+        DEFEAT: scenario.reward_defeat,
+        LOSS_WEIGHT: scenario.reward_negative_scale,
+        RATE: scenario.reward_scale_rate if scenario.reward_scale else 0.0,
+        # On its maps with medivacs, SMAC looks for living fighters of ours before it looks for a draw.
+        DRAW_IS_DEFEAT: any(ally.weapon == "heal" for ally in roster.ally_types),
+    }
+    return np.array([terms[place] for place in sorted(terms)], np.float64)
+
+
+def _max_return(scenario: Scenario, roster: Roster) -> float:
+    if scenario.reward_sparse:
+        return 1.0
+    regains = any(
+        enemy.shield or enemy.regeneration or enemy.weapon == "heal" for enemy in roster.enemy_types
+    )
+    if regains and scenario.damage_reward != "lowest" and scenario.reward_only_positive:
+        return math.inf
+    if scenario.reward_scale:
+        return scenario.reward_scale_rate
+    worth = [enemy.health + enemy.shield + scenario.kill_reward for enemy in roster.enemy_types]
+    if scenario.drawn:
+        return scenario.win_reward + roster.n_enemies * max(worth)
+    return scenario.win_reward + float(np.dot(worth, list(scenario.enemies.values())))
+
+
 @kernel
 def _start(battles: np.ndarray, where: np.ndarray) -> None:
     for b in range(len(battles)):
@@ -73,35 +101,53 @@ def _fighters(team: np.ndarray, kinds: np.ndarray) -> int:
     return count
 
 
+@inner_inlined
+def _points_lost(team: np.ndarray, kill_reward: float, only_lowest: bool, beaten: bool) -> float:
+    """The health and shield that a side has lost since the last step, and the worth of its dead."""
+    lost = 0.0
+    for unit in team:
+        if unit.lowest > 0:
+            points = unit.health + unit.shield if unit.alive else 0.0
+            if only_lowest:
+                points = 0.0 if beaten else min(points, unit.lowest)  # a win pays for healers left over
+            lost += unit.lowest - points + (kill_reward if points == 0 else 0.0)
+            unit.lowest = points
+    return lost
+
+
 @kernel
 def _judge(
     battles: np.ndarray,
     active: np.ndarray,
     kinds: np.ndarray,
     allies: int,
-    rule: int,
-    kill_reward: float,
-    win_reward: float,
+    terms: np.ndarray,
     reward: np.ndarray,
     terminated: np.ndarray,
     won: np.ndarray,
 ) -> None:
+    rule = terms[RULE]
     for b in range(len(battles)):
         if not active[b]:
             continue
+        enemies = battles[b, allies:]
         ours = _fighters(battles[b, :allies], kinds)
-        theirs = _fighters(battles[b, allies:], kinds)
+        theirs = _fighters(enemies, kinds)
         terminated[b] = ours == 0 or theirs == 0
         won[b] = ours > 0 and theirs == 0
-        earned = 0.0
-        most = win_reward
-        for unit in battles[b, allies:]:
-            most += kinds[unit.kind].health + kinds[unit.kind].shield + kill_reward
-            if unit.lowest > 0:
-                points = unit.health + unit.shield if unit.alive else 0.0
-                if rule == LOWEST:
-                    points = 0.0 if won[b] else min(points, unit.lowest)  # a win pays for healers left over
-                earned += unit.lowest - points + (kill_reward if points == 0 else 0.0)
-                unit.lowest = points
-        earned = abs(earned) if rule == SMAC else max(earned, 0.0)
-        reward[b] = (earned + (win_reward if won[b] else 0.0)) * FULL_RETURN / most
+        defeated = ours == 0 and (theirs > 0 or terms[DRAW_IS_DEFEAT] > 0)
+        if rule == SPARSE:
+            reward[b] = 1.0 if won[b] else -1.0 if defeated else 0.0
+            continue
+        earned = _points_lost(enemies, terms[KILL], rule == LOWEST, won[b])
+        if rule == BOTH_SIDES:
+            earned -= terms[LOSS_WEIGHT] * _points_lost(
+                battles[b, :allies], terms[KILL], rule == LOWEST, won[b]
+            )
+        else:
+            earned = abs(earned) if rule == SMAC else max(earned, 0.0)
+        earned += terms[WIN] if won[b] else terms[DEFEAT] if defeated else 0.0
+        most = terms[WIN]
+        for unit in enemies:
+            most += kinds[unit.kind].health + kinds[unit.kind].shield + terms[KILL]
+        reward[b] = earned * terms[RATE] / most if terms[RATE] else earned

@@ -12,6 +12,7 @@ from ptmc_envs.schema import InputError
 
 SMAC_SIGHT = 9.0
 SMAC_SHOOT_RANGE = 6.0
+SMACV2_LEAST_RANGE = 2.0
 
 
 class Roster:
@@ -33,6 +34,7 @@ class Roster:
         enemy_bits: The same for the enemies.
         created: The kind of each unit in the order of creation, allies first, [U]; empty for drawn teams.
         chances: The chance of each kind in a drawn team, [K].
+        sufficient: The types of which a drawn team must have one.
     """
 
     def __init__(self, scenario: Scenario) -> None:
@@ -60,16 +62,26 @@ class Roster:
         for side, types in (("allies", self.ally_types), ("enemies", self.enemy_types)):
             if all(unit_type.weapon == "heal" for unit_type in types):
                 raise InputError(f"'{side}' are all healers, so the battle is over before it starts")
-        fighters = [
-            name for name, weight in scenario.pool.items() if weight and not known[name].ally.supports
+        exceptions = scenario.exception_unit_types
+        rule = "is not in 'exception_unit_types'"
+        if exceptions is None:
+            exceptions = [name for name in scenario.pool if known[name].ally.supports]
+            rule = "neither heals nor explodes"
+        self.sufficient = [
+            name for name, weight in scenario.pool.items() if weight and name not in exceptions
         ]
-        if scenario.drawn and not fighters:
-            raise InputError("'pool' needs a unit with a weight above 0 that neither heals nor explodes")
+        if scenario.drawn and not self.sufficient:
+            raise InputError(f"'pool' needs a unit with a weight above 0 that {rule}")
 
         mixed = len(allies) > 1 or len(enemies) > 1
         self.ally_bits = _bits("ally_types", scenario.ally_types or (fielded if mixed else []), allies)
         self.enemy_bits = _bits("enemy_types", scenario.enemy_types or self.ally_bits, enemies)
         self.kinds = self._as_records(scenario.unit_ranges)
+        if scenario.unit_ranges and scenario.min_attack_range != SMACV2_LEAST_RANGE:
+            # The stock ranges are already raised to the usual least.
+            ranges = self.kinds["shoot_range"]
+            unraised = np.where(ranges == SMACV2_LEAST_RANGE, np.minimum(self.kinds["range"], ranges), ranges)
+            self.kinds["shoot_range"] = np.maximum(unraised, scenario.min_attack_range)
 
         created = []
         for team in () if scenario.drawn else (scenario.allies, scenario.enemies):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ptmc_envs import schema
+from ptmc_envs.families.combat.options import Options
 from ptmc_envs.families.combat.versions import NEWEST, Rules, rules_of
 from ptmc_envs.schema import InputError, field
 from ptmc_envs.task.scenario import MAX_EPISODE_LIMIT, read_points
@@ -16,7 +17,7 @@ DRAWN = "drawn"  # in place of a unit's name: drawn from `pool` at each reset
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Scenario(Options):
     """One battle: teams, ground, starts, observations and rewards. docs/combat-maps.md has an example.
 
     Attributes:
@@ -79,8 +80,6 @@ class Scenario:
         named = {*self.allies, *self.enemies}
         if named != {DRAWN} if self.drawn else DRAWN in named:
             raise InputError(f"drawn teams need a 'pool', and both 'allies' and 'enemies' as {{{DRAWN} = n}}")
-        if self.drawn and self.n_enemies < self.n_allies:
-            raise InputError("drawn 'enemies' copy the allies, so they must be at least as many")
 
     def _plain_collections(self) -> dict[str, Any]:
         """A checked copy of each list and table, of plain values that JSON can store."""

@@ -91,14 +91,14 @@ def muster(
     if len(created) == 0:
         _draw_team(units[:allies], kinds, chances, stream)
         _draw_team(units[2 * allies :], kinds, chances, stream)
-        for i in range(allies):
+        for i in range(min(allies, len(units) - allies)):
             units[allies + i].kind = units[i].kind
     for i in range(len(units)):
         enlist(units[i], kinds, created[i] if len(created) else np.int64(units[i].kind), i < allies)
 
 
 @inner
-def reflect(points: np.ndarray, allies: int, width: int, height: int, stream: np.ndarray) -> None:
+def reflect(points: np.ndarray, allies: int, width: float, height: float, stream: np.ndarray) -> None:
     """Allies in the west, their mirror images in the east, and any further enemies anywhere in the east.
 
     Args:
@@ -121,7 +121,7 @@ def reflect(points: np.ndarray, allies: int, width: int, height: int, stream: np
 
 
 @inner
-def surround(points: np.ndarray, allies: int, width: int, height: int, stream: np.ndarray) -> None:
+def surround(points: np.ndarray, allies: int, width: float, height: float, stream: np.ndarray) -> None:
     """Allies in the centre, and the enemies split among one to four groups, each on its own diagonal.
 
     Args:

@@ -1,12 +1,14 @@
 """How battles begin: the teams, and fixed, random or SMACv2 positions."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ptmc_envs.families.combat import packing, spawning
 from ptmc_envs.families.combat.roster import Roster
 from ptmc_envs.families.combat.scatter import Spacing, find_arrangements, scatter
 from ptmc_envs.families.combat.scenario import Scenario
-from ptmc_envs.families.combat.terrain import MAX_WALL_GAP, ground_points, has_room, require_ground
+from ptmc_envs.families.combat.terrain import MAX_WALL_GAP, MIN_SIDE, ground_points, has_room, require_ground
 from ptmc_envs.families.combat.world import UNIT, enlist
 from ptmc_envs.schema import InputError
 from ptmc_envs.task.kernels import kernel
@@ -15,6 +17,21 @@ from ptmc_envs.task.rng import uniform
 FIXED, RANDOM, REFLECT_OR_SURROUND = range(3)
 PATTERNS = {"fixed": FIXED, "random": RANDOM, "reflect_or_surround": REFLECT_OR_SURROUND}
 AS_CREATED, WITHIN_KINDS, BY_COIN = range(3)  # how enemies get their slots
+
+
+class Given(NamedTuple):
+    """What the caller has drawn for the K battles that begin.
+
+    Attributes:
+        kinds: Each unit's kind in the order of creation, [K, U].
+        points: Where to put each unit, or NaN to leave it to the scenario's `start`; [K, U, 2].
+    """
+
+    kinds: np.ndarray
+    points: np.ndarray
+
+
+_NOTHING_GIVEN = Given(np.zeros((0, 0), np.int64), np.zeros((0, 0, 2)))
 
 
 class Starts:
@@ -32,6 +49,7 @@ class Starts:
         self._cells = cells
         self._pattern = PATTERNS[scenario.start]
         self._lattice = packing.SPIRAL if scenario.rules.spiral_spawns else packing.LATTICE
+        self._area = _area(scenario, cells)
         ground = ground_points(cells)
         units = self._rehearse(ground)
         enemies = units[roster.n_allies :]
@@ -84,7 +102,8 @@ class Starts:
         """The point round which each unit of a team is placed, in the order of creation."""
         given = getattr(self._scenario, name)
         counts = [team[unit] for unit in self._scenario.in_creation_order(team)]
-        if not given and self._pattern != FIXED:
+        is_drawn = self._pattern != FIXED or getattr(self._scenario, name.replace("spawn", "start_positions"))
+        if not given and is_drawn:
             return [middle] * sum(counts)
         if len(given) not in (1, len(counts), sum(counts)):
             raise InputError(
@@ -115,7 +134,14 @@ class Starts:
             if has_room(self._cells, x, y, MAX_WALL_GAP):
                 unit.x, unit.y = x, y
 
-    def draw(self, battles: np.ndarray, streams: np.ndarray, where: np.ndarray, placed: bool) -> None:
+    def draw(
+        self,
+        battles: np.ndarray,
+        streams: np.ndarray,
+        where: np.ndarray,
+        placed: bool,
+        given: Given = _NOTHING_GIVEN,
+    ) -> None:
         """Fill battles with fresh units in their slots.
 
         Args:
@@ -123,6 +149,7 @@ class Starts:
             streams: Each battle's random stream, [B, 4].
             where: True for the battles to fill, [B].
             placed: Whether the caller will place the enemies, and so must know the type in each slot.
+            given: Teams and places that take the place of the scenario's.
         """
         roster = self._roster
         slots = WITHIN_KINDS
@@ -130,7 +157,19 @@ class Starts:
             slots = AS_CREATED if placed else BY_COIN
         teams = roster.kinds, roster.created, roster.chances, roster.n_allies, slots
         places = self._pattern, self._fixed, self._arrangements, self._scenario.reflect_chance, self._lattice
-        _draw(battles, streams, where, *teams, *places, np.empty_like(self._fixed), *self._spacing)
+        points = np.empty_like(self._fixed)
+        _draw(battles, streams, where, *teams, *places, *self._area, *given, points, *self._spacing)
+
+
+def _area(scenario: Scenario, cells: np.ndarray) -> tuple[float, float]:
+    """The width and height in which SMACv2's starts are drawn."""
+    height, width = cells.shape
+    for name, side, most in (("map_x", scenario.map_x, width), ("map_y", scenario.map_y, height)):
+        if side and scenario.start != "reflect_or_surround":
+            raise InputError(f"'{name}' has no effect unless 'start' is \"reflect_or_surround\"")
+        if side and not MIN_SIDE <= side <= most:
+            raise InputError(f"'{name}' must be from {MIN_SIDE} to the terrain's {most} cells, not {side:g}")
+    return float(scenario.map_x or width), float(scenario.map_y or height)
 
 
 @kernel
@@ -148,6 +187,10 @@ def _draw(
     arrangements: np.ndarray,
     reflect_chance: float,
     lattice: np.ndarray,
+    width: float,
+    height: float,
+    given_kinds: np.ndarray,
+    given_points: np.ndarray,
     points: np.ndarray,
     cells: np.ndarray,
     ground: np.ndarray,
@@ -158,13 +201,15 @@ def _draw(
 ) -> None:
     """`points` [U, 2] is room to work in. The last six arguments are a `Spacing`."""
     spacing = Spacing(cells, ground, pack, ally_spacing, enemy_spacing, pack_moves)
-    height, width = cells.shape
+    begun = 0
     for b in range(len(battles)):
         if not where[b]:
             continue
         units = battles[b]
         stream = streams[b]
-        spawning.muster(units, kinds, created, chances, allies, stream)
+        spawning.muster(
+            units, kinds, given_kinds[begun] if len(given_kinds) else created, chances, allies, stream
+        )
         if pattern == RANDOM:
             scatter(spacing, arrangements, stream, points[: allies + 1])
         elif pattern == REFLECT_OR_SURROUND and uniform(stream) < reflect_chance:
@@ -173,7 +218,11 @@ def _draw(
             spawning.surround(points, allies, width, height, stream)
         for i in range(len(units)):
             unit = units[i]
-            if pattern == RANDOM and i < allies:
+            if len(given_points) and not np.isnan(given_points[begun, i, 0]):
+                x, y = given_points[begun, i, 0], given_points[begun, i, 1]
+                if not spawning.settle(units, cells, lattice, i, x, y):
+                    unit.x, unit.y = fixed[i, 0], fixed[i, 1]
+            elif pattern == RANDOM and i < allies:
                 unit.x, unit.y = points[i, 0], points[i, 1]
             elif pattern == RANDOM:
                 unit.x = points[allies, 0] + pack[i - allies, 0]
@@ -182,6 +231,7 @@ def _draw(
                 units, cells, lattice, i, points[i, 0], points[i, 1]
             ):
                 unit.x, unit.y = fixed[i, 0], fixed[i, 1]
+        begun += 1
         spawning.sort_allies(units[:allies])
         if slots == WITHIN_KINDS:
             spawning.shuffle_within_kinds(units[allies:], stream)

@@ -3,11 +3,11 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ptmc_envs.families.combat.observer import PLAYABLE_SHARE, Observer
+from ptmc_envs.families.combat.observer import PLAYABLE_SHARE
 from ptmc_envs.families.combat.roster import Roster
 from ptmc_envs.families.combat.scenario import Scenario
 from ptmc_envs.families.combat.world import FIRST_TARGET, HEADINGS, HEAL, NORTH
@@ -28,7 +28,19 @@ _KINDS = {
 }
 
 
-def combat_structure(scenario: Scenario, roster: Roster, observer: Observer, cells: np.ndarray) -> Structure:
+class Layouts(Protocol):
+    """Whatever lays out a battle's features.
+
+    Attributes:
+        obs_layout: The blocks of an agent's observation.
+        state_layout: The blocks of the state.
+    """
+
+    obs_layout: Layout
+    state_layout: Layout
+
+
+def combat_structure(scenario: Scenario, roster: Roster, observer: Layouts, cells: np.ndarray) -> Structure:
     """The structure of a battle's observations, states and actions.
 
     Args:

@@ -47,6 +47,11 @@ class GameScenario(Patience, Scenario):
         install.require_version_text(self.game_version)
         if self.units:
             raise InputError("the game's units cannot be changed; 'units' is for the simulator")
+        if self.capabilities:
+            raise InputError(
+                f"'{self.capabilities[0]}' is for the simulator; on the game, upstream's own code offers it, "
+                "as smac:<map> or smacv2:<scenario>"
+            )
         terrain = self.stock.terrain if self.stock else "open"
         if self.terrain != terrain:
             raise InputError(f"the terrain of {self.game_map} is {terrain!r}, and cannot be changed")
