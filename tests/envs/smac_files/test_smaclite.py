@@ -57,7 +57,7 @@ def test_rows_run_from_the_south_and_islands_become_walls(tmp_path):
         ("OCTAGON", 424),
         ("PENTAGON", 220),
         ("RAVINE", 400),
-        ("CORRIDOR", 425),
+        ("CORRIDOR", 440),
     ],
 )
 def test_each_preset_has_as_much_ground_as_smaclites(tmp_path, preset, cells):
