@@ -31,26 +31,33 @@ def load_core(source: ScenarioSource, overrides: Mapping[str, Any], num_envs: in
     if not isinstance(source, str | os.PathLike | Mapping):
         raise InputError(f"'scenario' must be the path of a file or a dict of fields, not {source!r}")
     try:
-        file = None if isinstance(source, Mapping) else Path(source).expanduser()
-        table = dict(source) if isinstance(source, Mapping) else read_document(Path(source).expanduser())
-        family = _family_of(table)
-        on_game = family == "combat" and "game_map" in {*table, *overrides}
-        core_class = pkgutil.resolve_name(registry.ON_THE_GAME if on_game else registry.FAMILIES[family])
-        scenario_type = core_class.scenario_type
-        fields = [declared.name for declared in dataclasses.fields(scenario_type)]
-        for name in table:
-            if name in hints and name not in fields and "family" in table:
-                raise InputError(f"'{name}' is no field of a scenario; pass it as a keyword, or by --env-arg")
-        if family == "combat":
-            values = pkgutil.resolve_name(_BATTLE_READER)(table, overrides, file, scenario_type, hints)
-        else:
-            values = _merged(table, overrides, fields, hints)
-        scenario = schema.build(scenario_type, values)
-        if family == "combat" and scenario.capabilities:
-            core_class = pkgutil.resolve_name(_WITH_CAPABILITIES)
-        return core_class(scenario, num_envs)
+        if isinstance(source, Mapping):
+            return _make_core(source, None, overrides, num_envs, hints)
+        file = Path(source).expanduser()
+        return _make_core(read_document(file), file, overrides, num_envs, hints)
     except InputError as error:
         raise InputError(f"{_label(source)}: {error}") from None
+
+
+def _make_core(
+    table: Mapping[str, Any], file: Path | None, overrides: Mapping[str, Any], num_envs: int, hints: list[str]
+) -> Core:
+    family = _family_of(table)
+    on_game = family == "combat" and "game_map" in {*table, *overrides}
+    core_class = pkgutil.resolve_name(registry.ON_THE_GAME if on_game else registry.FAMILIES[family])
+    scenario_type = core_class.scenario_type
+    fields = [declared.name for declared in dataclasses.fields(scenario_type)]
+    for name in table:
+        if name in hints and name not in fields and "family" in table:
+            raise InputError(f"'{name}' is no field of a scenario; pass it as a keyword, or by --env-arg")
+    if family == "combat":
+        values = pkgutil.resolve_name(_BATTLE_READER)(table, overrides, file, scenario_type, hints)
+    else:
+        values = _merged(table, overrides, fields, hints)
+    scenario = schema.build(scenario_type, values)
+    if family == "combat" and scenario.capabilities:
+        core_class = pkgutil.resolve_name(_WITH_CAPABILITIES)
+    return core_class(scenario, num_envs)
 
 
 def _family_of(table: Mapping[str, Any]) -> str:
