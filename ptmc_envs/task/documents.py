@@ -97,7 +97,7 @@ def _parse_yaml(text: str) -> Any:
 
 def _check_nodes(root: Any) -> dict[float, float]:
     """Refuse what `safe_load` would misread. Returns the floats that could mean thousands, by their value."""
-    ambiguous = {}
+    ambiguous: dict[float, float] = {}
     waiting = [root]
     for _ in range(MAX_VALUES):
         if not waiting:

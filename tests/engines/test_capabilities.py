@@ -69,12 +69,15 @@ def test_we_show_and_pay_what_smacv2_does(case, upstream, games, monkeypatch):
     ours = ptmc_envs.make("ptmc/SMACSim-3m-v1", scenario={"env_args": keywords}).unwrapped
     ours.reset(seed=0)
     core = ours._batch.rules
+    episode = {}
     for distribution in wrapper.env_key_to_distribution_map.values():
         distribution.rng = np.random.default_rng(0)
-    wrapper.reset()
-    theirs = innermost(wrapper)
+        episode |= distribution.generate()
     for name in sections.keys() & {"attack", "health", "enemy_mask"}:
-        core._drawn[name][0] = theirs.episode_config[name]["item"].squeeze()
+        # smacv2 uses a column's entries as numbers, which NumPy no longer allows.
+        core._drawn[name][0] = episode[name]["item"] = episode[name]["item"].squeeze()
+    theirs = innermost(wrapper)
+    theirs.reset(episode)
     copy_battle(theirs, core)
     core._referee.start(core._battles, np.ones(1, bool))
 

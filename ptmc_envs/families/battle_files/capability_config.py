@@ -145,7 +145,12 @@ def _starts(section: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, 
     _require_keys(section, ("p", "map_x", "map_y", "observe"), *(["p"] if chance is None else []))
     if chance is None:
         chance = schema.check("p", section["p"], float, high=1)
-    asked = {"start": "reflect_or_surround", "reflect_chance": chance, "ally_spawn": [], "enemy_spawn": []}
+    asked: dict[str, Any] = {
+        "start": "reflect_or_surround",
+        "reflect_chance": chance,
+        "ally_spawn": [],
+        "enemy_spawn": [],
+    }
     has_stock_terrain = str(fields.get("terrain", "open")).isalpha()
     for name in ("map_x", "map_y"):
         side = schema.check(name, section[name], float, MIN_SIDE, MAX_SIDE) if name in section else 0.0

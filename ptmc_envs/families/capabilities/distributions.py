@@ -134,4 +134,4 @@ class Distribution:
 
 
 def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) else [given]
+    return list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0 else [given]

@@ -59,6 +59,7 @@ def test_smacs_keywords_change_an_id():
         ("sc2.yaml", PYMARL, {"map_name": "2s3z"}),
         ("lite.json", json.dumps(LITE), {}),
     ],
+    ids=["smacv2", "pymarl", "smaclite"],
 )
 def test_every_view_reads_the_file_and_a_run_outlives_it(tmp_path, name, text, keywords):
     task = made(tmp_path, name, text, **keywords).task
@@ -66,7 +67,7 @@ def test_every_view_reads_the_file_and_a_run_outlives_it(tmp_path, name, text, k
     assert ptmc_envs.make_vec(path, 2, **keywords).task.scenario == task.scenario
     assert ptmc_envs.parallel_env(str(path), **keywords).task.scenario == task.scenario
     settings = {"num_envs": 2, "evals": 1, "eval_episodes": 1, "env_args": keywords | {"episode_limit": 3}}
-    ptmc_agents.train("vdn", str(path), out=tmp_path / "run", steps=6, **settings)
+    ptmc_agents.train("vdn", str(path), out=tmp_path / "run", steps=12, **settings)
     path.unlink()
     stored = json.loads((tmp_path / "run" / "config.json").read_text())
     assert ptmc_envs.make(stored["env"], **stored["env_args"]).unwrapped.task.scenario == task.scenario
