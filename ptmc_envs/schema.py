@@ -28,6 +28,7 @@ _TOML_ADVICE = (
     (r"[\u2018\u2019\u201c\u201d]", 'use straight quotes (")'),
     (r"\u2212|\u2013", "use a plain minus sign (-)"),
     (r"\u00a0|\u200b", "retype its spaces, one of which is a special character"),
+    (r"^```", "remove the lines of backticks"),
     (r"^\s*(//|;)", "start a comment with #"),
     (r"[=\[,]\s*(True|False|TRUE|FALSE)\b", "write true or false, in lower case"),
     (r"=\s*(None|null)\b", "leave the field out to get its default"),

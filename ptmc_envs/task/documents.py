@@ -22,7 +22,7 @@ _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")  # YAML 1.1 takes 
 _SHARED_ADVICE = (
     (r"[\u2018\u2019\u201c\u201d]", 'use straight quotes (")'),
     (r"\u2212|\u2013", "use a plain minus sign (-)"),
-    (r"\u00a0|\u200b", "retype its spaces, one of which is a special character"),
+    (r"^```", "remove the lines of backticks"),
 )
 _YAML_ADVICE = (
     *_SHARED_ADVICE,
@@ -53,6 +53,8 @@ def read_document(path: Path) -> dict[str, Any]:
     if ending not in YAML_ENDINGS + JSON_ENDINGS:
         return schema.read_table(path)
     text = schema.read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty")
     try:
         contents = _parse_json(text) if ending in JSON_ENDINGS else _parse_yaml(text)
     except RecursionError:
@@ -147,5 +149,8 @@ def _with_numbers(value: Any, ambiguous: dict[float, float]) -> Any:
 def _quoted_line(text: str, index: int, advice: tuple[tuple[str, str], ...]) -> str:
     lines = text.rstrip().split("\n")
     index = min(index, len(lines) - 1)
+    for number, line in enumerate(lines[: index + 1], 1):  # YAML notices these only in a later line
+        if re.search(r"\u00a0|\u200b", line.partition("#")[0]):
+            return f"; retype the spaces of line {number}, one of which is a special character"
     fix = next(fix for pattern, fix in advice if re.search(pattern, lines[index]))
     return f" (at line {index + 1}): {lines[index].strip()[: schema.MAX_QUOTED]!r}; {fix}"

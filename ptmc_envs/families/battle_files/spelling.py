@@ -2,8 +2,9 @@
 
 import dataclasses
 import re
+import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ptmc_envs import schema
@@ -140,6 +141,10 @@ def as_meant(fields: Mapping[str, Any], own: Collection[str]) -> dict[str, Any]:
         elif name == "terrain":
             meant[name] = _terrain(value)
     _refuse_shadowed(meant)
+    for doubt in _doubts(meant, fields.get("terrain")):
+        if meant.get("version", 0):
+            raise InputError(doubt)
+        warnings.warn(doubt, stacklevel=2)  # a file without a version keeps the reading that it had
     return meant
 
 
@@ -162,6 +167,23 @@ def _refuse_shadowed(fields: Mapping[str, Any]) -> None:
     for name in fields["units"].keys() - fielded:
         if twins := _matches(name, fielded - fields["units"].keys()):
             raise InputError(f"'units' describes {name!r} and the teams have {twins[0]!r}; spell both alike")
+
+
+def _doubts(fields: Mapping[str, Any], terrain: Any) -> Iterator[str]:
+    """What could be meant in two ways, and how to settle it."""
+    for team, spawn in (("allies", "ally_spawn"), ("enemies", "enemy_spawn")):
+        order = list(fields.get(team, ()))
+        points = fields.get(spawn)
+        has_several = isinstance(points, list) and len(points) > 1 and not isinstance(points[0], int | float)
+        if has_several and order != sorted(order) and not fields.get("creation_order"):
+            yield (
+                f"the points of '{spawn}' go to the types in alphabetical order, and '{team}' has another; "
+                f"write the types in that order, or add creation_order = {order}"
+            )
+    # The first row may follow the opening quotes.
+    rows = terrain.expandtabs(4).splitlines()[1:] if isinstance(terrain, str) else []
+    if len({len(row) - len(row.lstrip()) for row in rows if row.strip()}) > 1:
+        yield "the rows of 'terrain' are not indented alike; a blank is no cell, so write '#' for a wall"
 
 
 def _terrain(typed: Any) -> str:

@@ -110,6 +110,7 @@ def test_other_ways_to_write_it_mean_the_same(tmp_path, old, new):
         ("reward_win: 200", "obs_own_pos: False", "'obs_own_pos' is given twice, in lines 8 and 9"),
         ("reward_win: 200", "reward_win: !!python/name:os.system", "not valid YAML"),
         ("reward_win: 200", "debug: &loop [*loop]", "over the limit"),
+        ("env: ", "env:\u00a0", "retype the spaces of line 1"),
         ("  reward_win", "\treward_win", "line 9.*spaces in place of tabs"),
         ("t_max: 1000", "prob_obs_enemy: 0", "'prob_obs_enemy' stands beside 'env_args'"),
         ("    start_positions:", "  start_positions:", "belongs inside 'capability_config'"),

@@ -66,6 +66,8 @@ def test_it_is_read_as_meant(tmp_path, old, new):
         ("health = 90", "health = 90\nepisode_limit = 5", r"'episode_limit' is under \[units.marine\]"),
         ("health = 90", "health = 90\n[units.Marines]\narmor = 1", "'units' has marine twice"),
         ("units.marine]", 'units.Marine]\nbase = "marine"', "describes 'Marine' and the teams have 'marine'"),
+        ("[[1, 2]]", "[[1, 1], [1, 3]]", r"'ally_spawn'.*add creation_order = \['marine', 'colossus'\]"),
+        (ROWS, "........\n ........\n  ........\n   ........\n", "not indented alike"),
         (ROWS, ".... ....\n" * 4, "row 1 of 'terrain' has a blank"),
         (ROWS, ROWS + "......\n", "row 1 has 8 cells, and row 5 has 6"),
         (ROWS, ROWS + "\u2026.....\n", "row 5 has '\u2026'"),
@@ -82,6 +84,14 @@ def test_a_type_of_ones_own_keeps_its_name_and_the_terrain_its_text(tmp_path):
     text = TOML.replace("marine", "Marine").replace("health", 'base = "zealot"\nhealth')
     scenario = made(tmp_path, "map.toml", text).task.scenario
     assert (scenario["allies"], scenario["terrain"]) == ({"Marine": 2, "colossus": 1}, ROWS)
+
+
+def test_a_file_without_a_version_keeps_its_reading_and_is_warned(tmp_path):
+    text = TOML.replace("version = 1", "").replace("[[1, 2]]", "[[1, 1], [1, 3], [2, 2]]")
+    with pytest.warns(UserWarning, match="alphabetical order"):
+        env = made(tmp_path, "map.toml", text)
+    env.reset(seed=0)
+    assert env.positions()[0].tolist() == [1, 1]  # the colossus
 
 
 def test_our_own_fields_can_be_written_in_yaml(tmp_path):
