@@ -86,7 +86,7 @@ def python_page() -> str:
 
 
 def _description(name: str, member: Any) -> str:
-    """Return a function's or a class's signature and docstring, and those of the methods that it introduces."""
+    """Return the signature and docstring of a function, or of a class and the methods that it introduces."""
     text = inspect.getdoc(member) or ""
     if inspect.isfunction(member):
         return f"{name}{_signature(member)}\n\n{text}"

@@ -1,4 +1,4 @@
-"""What the linters cannot check: docstrings that list their arguments, and only public names across packages."""
+"""What the linters cannot check: docstrings that list their arguments, and the use of public names."""
 
 import ast
 import re
