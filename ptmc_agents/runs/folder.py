@@ -90,7 +90,7 @@ class RunFolder:
         except filelock.Timeout:
             raise InputError(f"{self.path} is being trained by another process") from None
         except OSError as error:
-            raise InputError(f"cannot write in {self.path} ({error.strerror})") from None
+            raise InputError(f"cannot write {error.filename or self.path} ({error.strerror})") from None
         with held:
             yield
 
