@@ -30,6 +30,7 @@ nav:
       - your-algorithm.md
       - your-method.md
       - combat-maps.md
+      - smac-files.md
       - exchange.md
       - libraries.md
       - starcraft.md

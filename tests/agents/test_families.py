@@ -38,7 +38,7 @@ def small(algo):
     )
 
 
-@pytest.mark.parametrize("env", ["ptmc/SMACSim-2s3z-v0", "ptmc/SMACv2Sim-terran_5_vs_5-v0", PAC_MEN])
+@pytest.mark.parametrize("env", ["ptmc/SMACSim-2s3z-v1", "ptmc/SMACv2Sim-terran_5_vs_5-v1", PAC_MEN])
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
     if "ptmc" in algo and env == PAC_MEN:
@@ -88,7 +88,7 @@ def test_a_wrong_setting_is_named(algo, settings, message, tmp_path):
 
 @pytest.mark.parametrize(("teams", "kept"), [("10_vs_11", 200_000), ("20_vs_23", 80_000)])
 def test_a_large_task_keeps_less_replay(teams, kept):
-    config = RunConfig.create("cds", f"ptmc/SMACv2Sim-protoss_{teams}-v0", 10**6, 0, {}, {}, None)
+    config = RunConfig.create("cds", f"ptmc/SMACv2Sim-protoss_{teams}-v1", 10**6, 0, {}, {}, None)
     assert config.settings["replay_steps"] == kept
 
 

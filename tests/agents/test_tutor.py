@@ -46,7 +46,7 @@ def test_the_mirror_shows_prey_in_place_of_allies_only_to_who_sees_prey():
 
 
 def test_the_mirror_shows_the_enemies_in_sight_as_one_ally_at_their_centre():
-    task = task_of("ptmc/SMACSim-3m-v0", {})
+    task = task_of("ptmc/SMACSim-3m-v1", {})
     rest = {"ally_1_offset": [0.1, 0.1], "own_health": [1]}
     obs = observation(task, enemy_0_offset=[0.2, -0.4], enemy_2_offset=[0.6, 0.2], ally_0_health=[1], **rest)
     torch.testing.assert_close(
