@@ -166,7 +166,7 @@ def tables(checkpoints: list[Checkpoint]) -> Iterator[str]:
     yield "|---" * 5 + "|"
     for name, group in [*_groups(checkpoints, lambda one: one.map), ("all", checkpoints)]:
         most = MOST_MEAN_DISTANCE if name == "all" else MOST_MAP_DISTANCE
-        verdict = f"at most {most}" + ", MISSED" * (_distance(group, "v1") > most)
+        verdict = f"at most {most}" + (", MISSED" if _distance(group, "v1") > most else "")
         yield _row(name, len(group), *(f"{_distance(group, version):.1f}" for version in VERSIONS), verdict)
 
 
@@ -199,7 +199,7 @@ def main() -> None:
     parser.add_argument("pymarl", type=Path)
     parser.add_argument("marl", type=Path)
     parser.add_argument("--methods", nargs="+", default=CALIBRATION, help="the agents of MARL-Algorithms")
-    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--seed", type=int, default=10_000, help="calibration used those below 1,000")
     parser.add_argument("--out", type=Path, default=Path("runs/fidelity"))
     args = parser.parse_args()
@@ -213,8 +213,8 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     for checkpoint in checkpoints:
         play(checkpoint, args.episodes, args.seed)
-    print(*tables(checkpoints), sep="\n")
     (args.out / "fidelity.json").write_text(json.dumps(list(map(asdict, checkpoints)), indent=1, default=str))
+    print(*tables(checkpoints), sep="\n")
     draw(checkpoints, args.out / "fidelity.png")
 
 

@@ -17,7 +17,6 @@ PARTING_LOOPS = 2  # how often overlapping units are parted
 LOOK_AHEAD = 1.0  # how far along its course a walker looks for obstacles
 MAX_TURNS = 6  # how many units in a row it aims past
 SWERVING_PACE = 0.9  # the share of its speed that it keeps meanwhile
-CHANGE_SIDES = 0.5  # by how much of its speed the other way round must be better
 HEAD_ON = -0.5  # the cosine of the angle between two courses, below which walkers that touch sidestep
 MAX_PUSH = 0.4  # by one unit, in one parting
 
@@ -152,7 +151,7 @@ def _aim_past(
 
 @inner_inlined
 def _steer(units: np.ndarray, standing: np.ndarray, room: np.ndarray, unit: Record) -> None:
-    """Turn a new course past the obstacles on it. A unit keeps to its side unless the other is far better."""
+    """Turn a new course past the obstacles on it. A unit takes the shorter way round, and keeps to it."""
     obstacles = room[: _list_obstacles(units, standing, unit, room)]
     first = NOBODY
     if len(obstacles):
@@ -165,10 +164,10 @@ def _steer(units: np.ndarray, standing: np.ndarray, room: np.ndarray, unit: Reco
         to_the_right = (units[first].x - unit.x) * unit.vy - (units[first].y - unit.y) * unit.vx
         side = np.int64(1 if to_the_right > TOLERANCE else -1)  # head-on, both keep right
     x, y, turns = _aim_past(units, obstacles, unit, first, side)
-    if turns > 1:
+    if turns == MAX_TURNS or (turns > 1 and unit.side == 0):
         other_x, other_y, other_turns = _aim_past(units, obstacles, unit, first, -side)
         gain = (other_x - x) * unit.vx + (other_y - y) * unit.vy
-        if other_turns < MAX_TURNS and gain > (CHANGE_SIDES * unit.pace if unit.side else 0.0):
+        if other_turns < MAX_TURNS and (gain > 0 or turns == MAX_TURNS):
             x, y = other_x, other_y
             turns = other_turns
             side = -side
