@@ -84,9 +84,11 @@ def wander(env, rng):
 
 
 def focus_fire(env, rng):
-    """Every unit attacks the first target in range, and wanders while it has none."""
-    targets = env.unwrapped.action_masks()[:, FIRST_ATTACK:]
-    return np.where(targets.any(-1), FIRST_ATTACK + targets.argmax(-1), wander(env, rng))
+    """Every unit attacks the first target in range. Without one it waits, and now and then wanders."""
+    masks = env.unwrapped.action_masks()
+    targets = masks[:, FIRST_ATTACK:]
+    idle = np.where(rng.random(len(masks)) < 0.2, wander(env, rng), masks.argmax(-1))
+    return np.where(targets.any(-1), FIRST_ATTACK + targets.argmax(-1), idle)
 
 
 def run_and_shoot(env, rng):
