@@ -24,44 +24,70 @@ from ptmc_envs import schema
 from ptmc_envs.families.pacmen.maze import build_maze
 from ptmc_envs.families.pacmen.rules import AGENTS
 
-WALL, FLOOR = "#c4c7cf", "white"
+WALL_COLOUR = "#c4c7cf"
+FLOOR_COLOUR = "white"
 RAREST = 0.001  # smaller shares get the palest colour
 MAX_EPISODES = 10_000
 
 
 class Visits(NamedTuple):
+    """Where one run's agents go.
+
+    Attributes:
+        label: The run's algorithm, seed and mean return.
+        floor: [height, width], true where an agent can stand.
+        shares: [N, height, width], the share of its steps that each agent ends on each cell.
+    """
+
     label: str
-    floor: np.ndarray  # [height, width] bool
-    shares: np.ndarray  # [N, height, width]: the share of its steps that each agent ends on each cell
+    floor: np.ndarray
+    shares: np.ndarray
 
 
 def measure(run: Path, episodes: int, seed: int) -> Visits:
-    config, policy = RunFolder(run).read_config(), ptmc_agents.load(run)
+    """Play a run's latest policy, and count where its agents stand.
+
+    Args:
+        run: The run folder.
+        episodes: How many to play.
+        seed: The seed of the first of them.
+    """
+    config = RunFolder(run).read_config()
     if config.task.family != "pacmen":
         raise ptmc_envs.InputError(f"{run} was trained on {config.env}, not on Pac-Men")
+    policy = ptmc_agents.load(run)
+    policy.reset(seed)
     envs: Any = config.make_envs(episodes)
     floor = build_maze(config.task.scenario["layout"]).floor
-    counts, total = np.zeros((AGENTS, *floor.shape)), 0.0
-    policy.reset(seed)
+    counts = np.zeros((AGENTS, *floor.shape))
+    total_reward = 0.0
     for running, reward, info in play(policy.act, envs, seed):
-        total += info.get("task_reward", reward)[running].sum()
-        x, y = np.moveaxis(envs.positions()[running].astype(int), -1, 0)  # each [B, N]
+        total_reward += info.get("task_reward", reward)[running].sum()
+        positions = envs.positions()[running].astype(int)
+        x, y = np.moveaxis(positions, -1, 0)  # each [B, N]
         np.add.at(counts, (np.arange(AGENTS), y, x), 1)
-    label = f"{policy.algo}, seed {config.seed}\nmean return {total / episodes:.1f}"
+    label = f"{policy.algo}, seed {config.seed}\nmean return {total_reward / episodes:.1f}"
     return Visits(label, floor, counts / counts[0].sum())
 
 
 def draw(runs: list[Visits], episodes: int, path: Path) -> None:
+    """Write the heat maps.
+
+    Args:
+        runs: One for each row.
+        episodes: How many each was measured on, for the title.
+        path: The PNG to write.
+    """
     figure = Figure(figsize=(11, 2.4 * len(runs) + 0.6), layout="constrained")
     grid = figure.subplots(len(runs), AGENTS, squeeze=False)
-    heat = ListedColormap(colormaps["inferno_r"](np.linspace(0.05, 1, 256)))
+    maze_colours = ListedColormap([WALL_COLOUR, FLOOR_COLOUR])
+    heat_colours = ListedColormap(colormaps["inferno_r"](np.linspace(0.05, 1, 256)))
     for row, run in zip(grid, runs, strict=True):
         row[0].set_ylabel(run.label)
         for axes, shares in zip(row, run.shares, strict=True):
-            axes.imshow(run.floor, ListedColormap([WALL, FLOOR]), interpolation="nearest")
-            image = axes.imshow(
-                np.ma.masked_equal(shares, 0), heat, LogNorm(RAREST, 1), interpolation="nearest"
-            )
+            axes.imshow(run.floor, maze_colours, interpolation="nearest")
+            visited = np.ma.masked_equal(shares, 0)
+            image = axes.imshow(visited, heat_colours, LogNorm(RAREST, 1), interpolation="nearest")
             axes.set(xticks=[], yticks=[])
     for agent, axes in enumerate(grid[0]):
         axes.set_title(f"agent {agent}")
@@ -73,6 +99,7 @@ def draw(runs: list[Visits], episodes: int, path: Path) -> None:
 
 
 def main() -> None:
+    """Draw the runs that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("runs", nargs="+", type=Path, help="run folders")
     parser.add_argument("--out", type=Path, default=Path("pacmen_visits.png"), help="the PNG to write")
