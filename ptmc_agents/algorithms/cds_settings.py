@@ -11,7 +11,11 @@ from ptmc_agents.trainers.q_settings import QSettings
 
 # The estimators read the network's features. An id among its inputs would tell them what they must infer.
 _NETWORKS: dict[str, Any] = dict(agent_id=False, transformation="attention")
-_PYMARL = _NETWORKS | dict(model_width=128)
+_ADOPTED: dict[str, Any] = dict(
+    action_estimator="uniform", obs_estimator="forward", reward_scale=1.0
+)  # by the paper
+_PYMARL = _NETWORKS | _ADOPTED | dict(model_width=128)
+_PACMEN: dict[str, Any] = dict(beta=0.15, beta1=2.0, beta2=1.0, l1=0.01)
 _FOOTBALL = dict(beta=0.1, beta1=0.5, beta2=1.0, l1=0.1, priority=0.6)
 
 # The weights are the appendix's Table 1. The annealing is the code's, or for Pac-Men the appendix's.
@@ -24,10 +28,7 @@ _AUTHORS: dict[str, dict[str, Any]] = {
     "5m_vs_6m": dict(beta=0.01, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=50_000),
     "football": _FOOTBALL | dict(epsilon_steps=50_000, batch_chunks=8),
     "pacmen": dict(
-        beta=0.15,
-        beta1=2.0,
-        beta2=1.0,
-        l1=0.01,
+        _PACMEN,
         epsilon_steps=500_000,
         transformation="none",
         rollout_steps=101,  # an episode and its reset, so that each chunk is one whole episode
@@ -56,7 +57,9 @@ class CdsSettings(QplexSettings, QmixSettings):
 
     by_family: ClassVar[Overrides] = {
         "combat": _NETWORKS | dict(beta=0.01),
-        "pacmen": dict(agent_id=False, beta=0.05, beta2=2.0, l1=0.01),
+        # Unscaled, Pac-Men's Q-values differ too little for their softmaxes to tell the agents apart.
+        "pacmen": _PACMEN
+        | dict(agent_id=False, action_estimator="team", obs_estimator="backward", reward_scale=10.0),
         "football": _NETWORKS | _FOOTBALL,
         "gymnasium": dict(agent_id=False),
     }
@@ -68,5 +71,8 @@ class CdsSettings(QplexSettings, QmixSettings):
         },
     }
     former: ClassVar[Mapping[int, Overrides]] = {
-        1: {EVERY_TASK: dict(model_passes=0), "pacmen": dict(agent_id=True)}
+        1: {
+            EVERY_TASK: dict(model_passes=0),
+            "pacmen": _ADOPTED | dict(agent_id=True, beta=0.05, beta1=1.0, beta2=2.0),
+        }
     }

@@ -72,6 +72,7 @@ def test_on_pacmen_the_estimators_cannot_tell_agents_with_one_history_apart():
 def test_the_pacmen_preset_is_the_set_up_of_the_appendix():
     appendix = dict(beta=0.15, beta1=2, beta2=1, l1=0.01, network="gru", width=64, gamma=0.99, lr=5e-4)
     appendix |= dict(optimiser="rmsprop", epsilon_steps=500_000, transformation="none", model_width=128)
+    appendix |= dict(action_estimator="uniform", obs_estimator="forward", reward_scale=1)
     assert resolve("cds", {}, ["pacmen"], ["cds-pacmen"]).items() >= appendix.items()
 
 
@@ -86,7 +87,7 @@ def test_under_the_pacmen_preset_each_chunk_is_a_whole_episode():
 def test_the_first_edition_keeps_its_defaults():
     former = resolve("cds", {}, ["pacmen"], edition=1)
     released = dict(agent_id=True, model_passes=0, beta=0.05, beta1=1, beta2=2, l1=0.01)
-    released |= dict(action_estimator="uniform", obs_estimator="forward")
+    released |= dict(action_estimator="uniform", obs_estimator="forward", reward_scale=1)
     assert former.items() >= released.items()
 
 
