@@ -15,10 +15,12 @@ _ADOPTED: dict[str, Any] = dict(
     action_estimator="uniform", obs_estimator="forward", reward_scale=1.0
 )  # by the paper
 _PYMARL = _NETWORKS | _ADOPTED | dict(model_width=128)
+_APPENDIX = _PYMARL | dict(network="gru", width=64, last_action=True, gamma=0.99)
 _PACMEN: dict[str, Any] = dict(beta=0.15, beta1=2.0, beta2=1.0, l1=0.01)
 _FOOTBALL = dict(beta=0.1, beta1=0.5, beta2=1.0, l1=0.1, priority=0.6)
 
 # The weights are the appendix's Table 1. The annealing is the code's, or for Pac-Men the appendix's.
+# The optimiser and the batches are left to a preset such as "pymarl", except on Pac-Men.
 _AUTHORS: dict[str, dict[str, Any]] = {
     "6h_vs_8z": dict(beta=0.1, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=500_000),
     "MMM2": dict(beta=0.07, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=500_000),
@@ -26,9 +28,9 @@ _AUTHORS: dict[str, dict[str, Any]] = {
     "corridor": dict(beta=0.1, beta1=0.5, beta2=0.5, l1=0.1, epsilon_steps=50_000),
     "3s_vs_5z": dict(beta=0.04, beta1=0.5, beta2=0.5, l1=0.1, epsilon_steps=50_000),
     "5m_vs_6m": dict(beta=0.01, beta1=2.0, beta2=1.0, l1=0.1, epsilon_steps=50_000),
-    "football": _FOOTBALL | dict(epsilon_steps=50_000, batch_chunks=8),
+    "football": _FOOTBALL | dict(epsilon_steps=50_000),
     "pacmen": dict(
-        _PACMEN,
+        {**QSettings.presets["pymarl"], **_PYMARL, **_PACMEN},
         epsilon_steps=500_000,
         transformation="none",
         rollout_steps=101,  # an episode and its reset, so that each chunk is one whole episode
@@ -66,9 +68,7 @@ class CdsSettings(QplexSettings, QmixSettings):
     presets: ClassVar[Overrides] = {
         "pymarl": _PYMARL,
         "pymarl2": _PYMARL,
-        **{
-            f"cds-{task}": {**QSettings.presets["pymarl"], **_PYMARL, **own} for task, own in _AUTHORS.items()
-        },
+        **{f"cds-{task}": _APPENDIX | own for task, own in _AUTHORS.items()},
     }
     former: ClassVar[Mapping[int, Overrides]] = {
         1: {

@@ -76,6 +76,12 @@ def test_the_pacmen_preset_is_the_set_up_of_the_appendix():
     assert resolve("cds", {}, ["pacmen"], ["cds-pacmen"]).items() >= appendix.items()
 
 
+@pytest.mark.parametrize("task", ["6h_vs_8z", "corridor", "football"])
+def test_every_preset_has_the_authors_network_and_discount(task):
+    authors = dict(network="gru", width=64, last_action=True, gamma=0.99, model_width=128)
+    assert resolve("cds", {}, ["combat"], [f"cds-{task}"]).items() >= authors.items()
+
+
 def test_under_the_pacmen_preset_each_chunk_is_a_whole_episode():
     steps = resolve("cds", {}, ["pacmen"], ["cds-pacmen"])["rollout_steps"]
     source = seeded_collector("cds", 0, PACMEN, num_envs=1, rollout_steps=steps)
