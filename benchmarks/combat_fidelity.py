@@ -185,7 +185,7 @@ def draw(checkpoints: list[Checkpoint], path: Path) -> None:
         ):
             here = [one.here.get(version, np.nan) for one in group]
             axes.scatter([one.game for one in group], here, 26, marker=marker, alpha=0.75, label=name)
-        title = f"-{version}: {_distance(checkpoints, version):.1f} points from the game on average"
+        title = f"-{version}: {_distance(checkpoints, version):.1f} points from the game"
         axes.set(title=title, xlabel="win rate in StarCraft II (%)", aspect="equal")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("win rate in the simulator (%)")
