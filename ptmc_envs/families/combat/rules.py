@@ -1,4 +1,8 @@
-"""One step of a battle: orders, then eight game loops of acting, walking and dying."""
+"""One step of a battle: orders, then eight game loops of acting, walking and dying.
+
+Numba's cache notices changes to this file only. After editing a module that a step calls, delete
+`__pycache__/rules.*.nb?` here.
+"""
 
 from typing import NamedTuple
 
@@ -27,7 +31,16 @@ MOVE_DISTANCE = 2.0
 
 
 class _Room(NamedTuple):
-    """What a step works in. Kernels allocate nothing, and each thread needs its own."""
+    """What a step works in. Kernels allocate nothing, and each thread needs its own.
+
+    Attributes:
+        near: Each sliding unit's neighbours, [U, U + 1].
+        pairs: The steering units that could meet, [U * U // 2, 2].
+        obstacles: Those near one walker, [U].
+        due: The units that have something to decide in this loop, [U].
+        bodies: The living units that do not fly, [U].
+        standing: Those of them that do not walk, [U].
+    """
 
     near: np.ndarray
     pairs: np.ndarray
