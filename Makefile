@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Packages are installed uncompiled. If Python may not cache their bytecode, every process compiles PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup football demo docs test test-full test-install test-ecosystem lint
+.PHONY: setup football demo docs kernels test test-full test-install test-ecosystem lint
 
 setup: $(READY)
 
@@ -32,10 +32,14 @@ demo: $(READY)
 docs: $(READY)
 	$(BIN)/mkdocs build
 
-test: $(READY)
+# Compiles the largest kernels once, where each test process would otherwise compile them for itself.
+kernels: $(READY)
+	$(BIN)/python -c "import ptmc_envs; env = ptmc_envs.make('ptmc/SMACSim-3m'); env.reset(); env.step([1, 1, 1])"
+
+test: kernels
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-test-full: $(READY)
+test-full: kernels
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --full
 
 test-install: $(READY)

@@ -23,7 +23,7 @@ TIME_LIMIT = 50  # the task's own, which EPyMARL must be told
 EPISODES = 100  # in each evaluation, as is EPyMARL's default
 INTERVAL = 40_000  # steps between evaluations
 EPYMARL_ROUND = 10 * TIME_LIMIT  # the most steps that EPyMARL plays between two looks at its schedule
-CURVES = Path(__file__).parent / "curves" / "foraging.json"
+CURVES = Path(__file__).parent / "curves" / "peers" / "foraging.json"
 
 Curve = list[tuple[int, float]]
 

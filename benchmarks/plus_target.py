@@ -12,7 +12,7 @@ import numpy as np
 from ptmc_agents.reports import curves, groups, stats
 from ptmc_agents.reports.results import Result, finals
 
-SHIPPED = sorted((Path(__file__).parent / "curves").iterdir())
+SHIPPED = sorted((Path(__file__).parent / "curves").glob("claims-*.json"))
 HEADER = ["Task", "Base", "Goal", "Its steps", "Plus's steps", "Ratio", "Plus's final score, less the base's"]
 
 

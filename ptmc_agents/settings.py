@@ -31,15 +31,17 @@ class Settings:
         presets: What `--preset NAME` lays over the defaults.
         implies: For a setting, the defaults of other settings that change when the user gives it.
         former: For an edition, the defaults that it had and the next does not, under "all" or a family.
+        former_presets: For an edition, the presets that it had and the next has changed, each whole.
     """
 
     by_family: ClassVar[Overrides] = {}
     presets: ClassVar[Overrides] = {}
     implies: ClassVar[Overrides] = {}
     former: ClassVar[Mapping[int, Overrides]] = {}
+    former_presets: ClassVar[Mapping[int, Overrides]] = {}
 
     @classmethod
-    def inherited(cls, table: Literal["by_family", "presets", "implies"]) -> dict[str, dict[str, Any]]:
+    def inherited(cls, table: Literal["by_family", "implies"]) -> dict[str, dict[str, Any]]:
         """Return one of the tables, with each class's entries laid over those of its bases.
 
         Args:
@@ -48,6 +50,22 @@ class Settings:
         merged: dict[str, dict[str, Any]] = {}
         for base in reversed(cls.__mro__):
             for name, values in vars(base).get(table, {}).items():
+                merged.setdefault(name, {}).update(values)
+        return merged
+
+    @classmethod
+    def presets_of_edition(cls, edition: int) -> dict[str, dict[str, Any]]:
+        """Return every preset as it was in an edition, with each class's entries laid over its bases'.
+
+        Args:
+            edition: The edition, from 1 to `EDITION`.
+        """
+        merged: dict[str, dict[str, Any]] = {}
+        for base in reversed(cls.__mro__):
+            presets = dict(vars(base).get("presets", {}))
+            for earlier in range(EDITION - 1, edition - 1, -1):
+                presets |= vars(base).get("former_presets", {}).get(earlier, {})
+            for name, values in presets.items():
                 merged.setdefault(name, {}).update(values)
         return merged
 

@@ -39,6 +39,16 @@ _AUTHORS: dict[str, dict[str, Any]] = {
 }
 
 
+def _first_presets() -> dict[str, dict[str, Any]]:
+    """Return the presets of edition 1, which set only the appendix's weights and the mixer."""
+    presets = dict.fromkeys(("pymarl", "pymarl2"), _NETWORKS | dict(model_width=128))
+    for task, own in _AUTHORS.items():
+        presets[f"cds-{task}"] = _NETWORKS | {name: own[name] for name in ("beta", "beta1", "beta2", "l1")}
+    presets["cds-pacmen"]["transformation"] = "none"
+    presets["cds-football"]["priority"] = _FOOTBALL["priority"]
+    return presets
+
+
 @dataclass(frozen=True)
 class CdsSettings(QplexSettings, QmixSettings):
     """The settings of CDS."""
@@ -76,3 +86,4 @@ class CdsSettings(QplexSettings, QmixSettings):
             "pacmen": _ADOPTED | dict(agent_id=True, beta=0.05, beta1=1.0, beta2=2.0),
         }
     }
+    former_presets: ClassVar[Mapping[int, Overrides]] = {1: _first_presets()}

@@ -141,7 +141,7 @@ def resolve(
     for name in given:
         if name not in valid:
             raise unknown_setting(name, algo, valid)
-    known_presets = [name for group in groups for name in group.inherited("presets")]
+    known_presets = [name for group in groups for name in group.presets_of_edition(edition)]
     for preset in presets:
         if preset not in known_presets:
             raise schema.unknown(f"preset for {algo}:", preset, known_presets)
@@ -152,7 +152,7 @@ def resolve(
         layers.append(group.defaults_of_edition(edition, list(families)))
         layers += [implied for name, implied in group.inherited("implies").items() if given.get(name)]
         layers.append(_own_part(group, suggested or {}))
-        layers += [group.inherited("presets").get(preset, {}) for preset in presets]
+        layers += [group.presets_of_edition(edition).get(preset, {}) for preset in presets]
         layers.append(_own_part(group, given))
         values = dataclasses.asdict(group)
         for layer in layers:

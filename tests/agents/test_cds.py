@@ -60,7 +60,7 @@ def test_the_team_estimator_compares_the_living_agents_on_their_own_histories():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_default_or_preset_gives_agents_their_id(family):
-    for presets in [[], *([name] for name in CdsSettings.inherited("presets"))]:
+    for presets in [[], *([name] for name in CdsSettings.presets_of_edition(2))]:
         assert not resolve("cds", {}, [family], presets)["agent_id"]
 
 

@@ -1,5 +1,6 @@
 """Every algorithm on every family, and PTMC on other bases."""
 
+import itertools
 import json
 
 import numpy as np
@@ -15,6 +16,7 @@ from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
 from tests.agents.helpers import ENV, QUICK, is_replay, quick, rows
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 PAC_MEN = "ptmc/PacMen-v0"
@@ -38,8 +40,18 @@ def small(algo):
     )
 
 
-@pytest.mark.parametrize("env", ["ptmc/SMACSim-2s3z-v1", "ptmc/SMACv2Sim-terran_5_vs_5-v1", PAC_MEN])
-@pytest.mark.parametrize("algo", ALGORITHMS)
+FAMILIES = ["ptmc/SMACSim-2s3z-v1", PAC_MEN, "ptmc/SMACv2Sim-terran_5_vs_5-v1"]
+# Without --full, the algorithms take the families in turn.
+IN_TURN = list(zip(ALGORITHMS, itertools.cycle(FAMILIES)))
+
+
+@pytest.mark.parametrize(
+    ("algo", "env"),
+    [
+        pytest.param(*pair, marks=() if pair in IN_TURN else pytest.mark.full)
+        for pair in itertools.product(ALGORITHMS, FAMILIES)
+    ],
+)
 def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
     if "ptmc" in algo and env == PAC_MEN:
         with pytest.raises(InputError, match="--prior"):
@@ -55,7 +67,9 @@ def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
         assert gif.width >= 200
 
 
-@pytest.mark.parametrize("algo", ["ippo", "vdn", "qplex", "gomarl", "air", "cds", "maven", "eoi"])
+@pytest.mark.parametrize(
+    "algo", sampled(["ippo", "vdn", "qplex", "gomarl", "air", "cds", "maven", "eoi"], ["ippo", "maven"])
+)
 def test_ptmc_is_a_setting_of_any_base(algo, tmp_path):
     run = quick(algo, tmp_path, steps=1200, ptmc=True, gate="always", lr=0.0, **small(algo))
     assert rows(run)[0]["phase"] == "pretrain" and rows(run)[-1]["tacit/gate_rate"] == 1

@@ -128,13 +128,15 @@ def test_settings_that_cannot_fit_in_memory_are_refused_with_the_size(
     assert not list(in_tmp.iterdir())
 
 
-def test_a_run_resumes_with_other_threads_but_keeps_every_other_setting(finished, tmp_path):
-    run = stopped("mappo", tmp_path, **SMALL)
+def test_a_run_resumes_with_other_threads_but_keeps_every_other_setting(tmp_path):
+    run = stopped(
+        "mappo", tmp_path, after=2, **SMALL | {"steps": 100, "evals": 1, "epochs": 1, "minibatches": 1}
+    )
     with pytest.raises(InputError, match="keeps the 'lr' that it began with"):
         ptmc_agents.resume(run, lr=0.1)
     threads = set()
     ptmc_agents.resume(run, threads=2, on_row=lambda row: threads.add(torch.get_num_threads()))
-    assert threads == {2} and rows(run)[-1]["steps"] == 400
+    assert threads == {2} and rows(run)[-1]["steps"] == 100
 
 
 def test_a_run_does_not_go_on_under_other_unit_data(tmp_path):

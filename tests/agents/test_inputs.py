@@ -18,6 +18,7 @@ from ptmc_agents.runs.config import RunConfig
 from ptmc_envs import InputError
 from ptmc_envs.structure import Arrangement, Feature, Structure
 from tests.agents.helpers import ENV, quick, resumed_often, rows, stopped
+from tests.marks import sampled
 
 SPACES = {
     "uint8 picture": Box(0, 255, (4, 4, 3), np.uint8),
@@ -106,7 +107,7 @@ def test_any_range_of_observations_is_learned_and_the_loaded_policy_scales_it_to
 
 
 @pytest.mark.filterwarnings("ignore:pre-training reached its cap")
-@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix-plus"])
+@pytest.mark.parametrize("algo", sampled(["ptmc-mappo", "ptmc-qmix-plus"], ["ptmc-qmix-plus"]))
 def test_running_statistics_and_convolutions_resume_exactly(algo, tmp_path):
     settings = {"input_scale": "running", "convolve": True, "steps": 500, "num_envs": 4, "width": 4}
     settings |= {"rollout_steps": 16} | ({"batch_chunks": 4, "updates": 1} if "qmix" in algo else {})

@@ -36,7 +36,7 @@ def test_only_a_gru_remembers(algo, tmp_path):
     assert play(algo, "memory", tmp_path / "mlp", **patient)[-1]["eval/return"] < 0.65
 
 
-@pytest.mark.parametrize("algo", BASES)
+@pytest.mark.parametrize("algo", sampled(BASES, ["mappo", "qmix"]))
 def test_time_limits_bootstrap_and_true_ends_do_not(algo, tmp_path):
     endless = play(algo, "constant", tmp_path / "constant", limit=2, gamma=0.75)
     assert endless[-1]["train/value"] == pytest.approx(1 / (1 - 0.75), abs=0.15)

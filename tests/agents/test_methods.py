@@ -14,6 +14,7 @@ from ptmc_agents import extend, store
 from ptmc_agents.registry import ALGORITHMS, algorithm
 from ptmc_envs import InputError
 from tests.agents.helpers import ENV, collector, play, quick, resumed_often, rows, stopped
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -32,7 +33,9 @@ def test_the_rival_imports_nothing_of_ours_but_extend():
     assert [line for line in imports if "ptmc" in line] == ["from ptmc_agents import extend"]
 
 
-@pytest.mark.parametrize("algo", ["jump_start:JumpStartMappo", "jump_start:JumpStartQmix"])
+@pytest.mark.parametrize(
+    "algo", sampled(["jump_start:JumpStartMappo", "jump_start:JumpStartQmix"], ["jump_start:JumpStartQmix"])
+)
 def test_the_rival_pretrains_fades_and_resumes_exactly(algo, tmp_path):
     settings = {"steps": 2400, "num_envs": 8, "rollout_steps": 16, "network": "gru", "width": 8}
     settings |= {"fade_steps": 1200} | ({"batch_chunks": 8} if "Qmix" in algo else {})
@@ -117,13 +120,15 @@ def test_a_built_in_class_is_stored_under_its_short_name(tmp_path):
     assert json.loads((quick(extend.Qmix, tmp_path, steps=20) / "config.json").read_text())["algo"] == "qmix"
 
 
-@pytest.mark.parametrize("algo", ["mappo", "qmix"])
+@pytest.mark.parametrize("algo", sampled(["mappo", "qmix"], ["mappo"]))
 def test_a_network_of_ones_own_remembers(algo, tmp_path):
     patient = {"entropy": 0.1} if algo == "mappo" else {"epsilon_end": 0.5, "steps": 8000}
     assert play(algo, "memory", tmp_path, network="weighted:Fading", **patient)[-1]["eval/return"] > 0.95
 
 
-@pytest.mark.parametrize("algo", ["ptmc-mappo", "cds", "maven", "gomarl", "air"])
+@pytest.mark.parametrize(
+    "algo", sampled(["ptmc-mappo", "cds", "maven", "gomarl", "air"], ["ptmc-mappo", "cds"])
+)
 def test_a_network_of_ones_own_serves_any_base_and_resumes(algo, tmp_path):
     settings = {"network": "weighted:Fading", "steps": 700, "width": 8, "num_envs": 8, "rollout_steps": 16}
     settings |= {} if algo == "ptmc-mappo" else {"batch_chunks": 8}

@@ -48,7 +48,10 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
     assert [(event.step, event.value) for event in events] == [(r["steps"], r["eval/return"]) for r in evals]
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+# The usual ones are those with state of their own to restore.
+@pytest.mark.parametrize(
+    "algo", sampled(ALGORITHMS, ["mappo", "gomarl", "cds", "maven", "eoi", "ptmc-qmix-plus"])
+)
 def test_resuming_again_and_again_gives_the_uninterrupted_run(algo, tmp_path):
     check_resuming(algo, "mlp", tmp_path)
 

@@ -58,3 +58,12 @@ def test_the_first_edition_gives_the_defaults_that_its_runs_were_made_with(path)
     assert RunConfig.create(f"{stored['algo']}-plus", stored["env"], 600, 0, {}, {}, edition=1).settings[
         "imitation"
     ]
+
+
+def test_a_study_of_the_first_edition_keeps_the_presets_that_it_was_made_with():
+    first, today = (
+        RunConfig.create("cds", "ptmc/PacMen-v0", 600, 0, {}, {}, "cds-pacmen", edition).settings
+        for edition in (1, 2)
+    )
+    assert (first["network"], first["gamma"], first["beta1"], first["model_passes"]) == ("mlp", 0.95, 2, 0)
+    assert (today["network"], today["gamma"], today["beta1"], today["model_passes"]) == ("gru", 0.99, 2, 1)

@@ -16,6 +16,7 @@ from ptmc_agents.trainers.component import GradientStep
 from ptmc_envs import InputError
 from tests.agents.helpers import ENV, collector, quick, rows
 from tests.agents.test_ptmc import other_policy
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 
@@ -96,7 +97,7 @@ def test_the_tutor_guides_until_its_steps_are_over():
     assert catch_rate() < 0.5
 
 
-@pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
+@pytest.mark.parametrize("algo", sampled(["ptmc-mappo-plus", "ptmc-qmix-plus"], ["ptmc-mappo-plus"]))
 def test_each_ingredient_changes_the_run(algo, tmp_path):
     arms = [{}, {"imitation": 0}, {"mirror": False}, {"engage": 0}, {"tutor_steps": 1000}]
     ends = [

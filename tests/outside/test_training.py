@@ -14,6 +14,7 @@ from ptmc_agents.cli.main import main
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_envs import InputError
 from tests.agents.helpers import rows
+from tests.marks import sampled
 from tests.outside.corridor import CORRIDOR, Corridor
 from tests.outside.test_episodes import Shifts
 from tests.outside.test_tuples import FORAGING
@@ -34,7 +35,7 @@ def own_modules(in_tmp, monkeypatch):
     sys.modules.pop("spread", None)
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", sampled(ALGORITHMS, ["mappo", "qplex", "ptmc-qmix"]))
 def test_every_algorithm_trains_with_agents_that_leave(algo, tmp_path):
     prior = f"{PRIORS}:Together" if algo.startswith("ptmc") else None
     metrics = rows(ptmc_agents.train(algo, CORRIDOR, steps=1000, out=tmp_path, prior=prior, **SMALL))

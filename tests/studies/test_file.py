@@ -210,6 +210,7 @@ SHIPPED = {  # runs, tacit models, steps
     "claims-2-ablations": (17 * 3, 3, M / 2),
     "claims-3-combat": (6 * 2 * 3, 4 * 2 * 3, 3 * M),
     "claims-4-more-prey": (6 * 3 * 3, 4 * 3, M / 2),
+    "pacmen-cds": (3, 0, M / 2),
     "figure-04": (7 * 6 * 5, 60, 6 * M),
     "figure-05": (7 * 4 * 5, 10, M / 2),
     "figure-06": (4 * 5, 5, 6 * M),
@@ -241,7 +242,7 @@ def test_a_shipped_study_has_its_runs_on_seeds_that_were_not_tuned_on(study, mon
     assert min(element.job.config.seed for element in elements) == 5
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks/curves").iterdir()), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks/curves").glob("*.json")), ids=lambda p: p.stem)
 def test_shipped_curves_are_all_the_runs_that_their_study_makes_today(path, monkeypatch):
     """Their study files pin the edition that they were measured with, so a user's runs of them pool."""
     monkeypatch.setattr("ptmc_agents.runs.config.task_of", task_made_once)
