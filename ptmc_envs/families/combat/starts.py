@@ -1,5 +1,7 @@
 """How battles begin: the teams, and fixed, random or SMACv2 positions."""
 
+import functools
+import pickle
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,15 @@ from ptmc_envs.task.rng import uniform
 FIXED, RANDOM, REFLECT_OR_SURROUND = range(3)
 PATTERNS = {"fixed": FIXED, "random": RANDOM, "reflect_or_surround": REFLECT_OR_SURROUND}
 AS_CREATED, WITHIN_KINDS, BY_COIN = range(3)  # how enemies get their slots
+
+
+@functools.lru_cache(maxsize=8)
+def _arrangements(pickled_arguments: bytes) -> np.ndarray:
+    """`find_arrangements`, remembered: it can take 0.3 s, and a run makes its task at each evaluation.
+
+    The arguments hold arrays, which cannot be a cache's key as they are.
+    """
+    return find_arrangements(*pickle.loads(pickled_arguments))
 
 
 class Given(NamedTuple):
@@ -69,7 +80,7 @@ class Starts:
         )
         self._arrangements = np.zeros((0, roster.n_allies + 1, 2))
         if self._pattern == RANDOM:
-            self._arrangements = find_arrangements(self._spacing, roster.n_allies, pack_at)
+            self._arrangements = _arrangements(pickle.dumps((self._spacing, roster.n_allies, pack_at)))
             if not len(self._arrangements):
                 raise InputError(
                     f"'ally_spacing' {scenario.ally_spacing:g} and 'enemy_spacing' "
