@@ -49,6 +49,17 @@ class Inputs(NamedTuple):
     state: Tensor | None = None
     latent: Tensor | None = None
 
+    def of_agent(self, agent: int) -> "Inputs":
+        """Return one agent's rows, as those of a team of one.
+
+        Args:
+            agent: Its index.
+        """
+        own = slice(agent, agent + 1)
+        return self._replace(
+            obs=self.obs[:, :, own], previous=self.previous[:, :, own], memory=self.memory[:, own]
+        )
+
 
 class Outputs(NamedTuple):
     """A network's answer to `Inputs`.
@@ -63,9 +74,17 @@ class Outputs(NamedTuple):
     features: Tensor
     memory: Tensor
 
+    def of_agent(self, agent: int) -> "Outputs":
+        """Return one agent's rows, as those of a team of one.
+
+        Args:
+            agent: Its index.
+        """
+        return Outputs(*(part.narrow(-2, agent, 1) for part in self))
+
 
 class Network(nn.Module, ABC):
-    """The network that all agents share, as actor, critic or Q-function.
+    """A team's network, as actor, critic or Q-function.
 
     An actor must treat each agent's row on its own, or execution is no longer decentralised. A network
     must draw no random numbers once it is made, or runs will not resume exactly.
@@ -79,11 +98,14 @@ class Network(nn.Module, ABC):
         memory_size: How many numbers each agent carries from one step to the next.
         latent_size: The size of what a team draws for each episode, if it draws anything.
         per_agent: Whether some weights belong to one agent, which fixes the size of the team.
+        rows_apart: Whether it can be run on one agent's rows, as a team of one, with the same result. Where
+            only one agent's outputs are wanted, any other network is still run on N rows.
     """
 
     memory_size = 0
     latent_size = 0
     per_agent = False
+    rows_apart = False
 
     def __init__(self, shape: Shape, settings: NetworkSettings, role: Role) -> None:
         super().__init__()
@@ -98,6 +120,24 @@ class Network(nn.Module, ABC):
         Args:
             inputs: T steps of B teams. In acting T is 1.
         """
+
+    def act_as(self, agent: int, inputs: Inputs) -> Outputs:
+        """Run an actor for one agent alone, and return that agent's rows.
+
+        Args:
+            agent: Its index.
+            inputs: Its rows, as those of a team of one.
+        """
+        if self.rows_apart:
+            return self(inputs)
+        # An actor treats each row on its own, so copies of this agent's can stand in for the others'.
+        n_agents = self.shape.n_agents
+        team = inputs._replace(
+            obs=inputs.obs.repeat(1, 1, n_agents, 1),
+            previous=inputs.previous.repeat(1, 1, n_agents),
+            memory=inputs.memory.repeat(1, n_agents, 1),
+        )
+        return self(team).of_agent(agent)
 
     @torch.no_grad()
     def move_towards(self, source: "Network", share: float) -> None:
