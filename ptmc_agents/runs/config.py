@@ -54,6 +54,7 @@ class RunConfig:
         versions: The versions of ptmc and its libraries.
         edition: The edition of the defaults that the settings were resolved with.
         fingerprint: The task's digest of its rules and unit data. It is empty in format 1.
+        earlier_budgets: The budgets that the run had before each time that it was extended, in order.
         unnamed: The environment, where no name can bring it back. It is never stored.
     """
 
@@ -70,6 +71,7 @@ class RunConfig:
     versions: dict = dataclasses.field(default_factory=dict)
     edition: int = 1
     fingerprint: str = ""
+    earlier_budgets: list = dataclasses.field(default_factory=list)
     unnamed: Any = None
 
     @classmethod
@@ -183,11 +185,16 @@ class RunConfig:
 
     @property
     def eval_steps(self) -> list[int]:
-        """The steps at which the run is evaluated and its actor kept."""
-        if self.imported:
-            return [0]
-        evals = min(self.settings["evals"], self.steps)
-        return [self.steps * number // evals for number in range(1, evals + 1)]
+        """The steps at which the run is evaluated and its actor kept.
+
+        An extension adds those that a run of the new budget would have, beyond the budget before it.
+        """
+        points = [0]
+        for budget in [] if self.imported else [*self.earlier_budgets, self.steps]:
+            evals = min(self.settings["evals"], budget)
+            spaced = [budget * number // evals for number in range(1, evals + 1)]
+            points += [steps for steps in spaced if steps > points[-1]]
+        return points
 
     def group(self, kind: type[Group]) -> Group:
         """Return the run's values of one group of settings.
