@@ -121,6 +121,17 @@ class Core(ABC):
         """
         return None
 
+    def counts(self) -> dict[str, np.ndarray]:
+        """The task's own tallies of each episode so far, such as `dead_allies`, each [B].
+
+        Only the core beneath all variants is asked.
+        """
+        return {}
+
+    def can_be_won(self) -> bool:
+        """Whether the task has such a thing as a win. Only the core beneath all variants is asked."""
+        return True
+
     def drop_opponents(self) -> None:  # noqa: B027
         """From the next reset on, play with no opponents and no winning. A core that cannot does nothing."""
 

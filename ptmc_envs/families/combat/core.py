@@ -139,6 +139,16 @@ class Combat(Core):
         return renderer.describe(self._battles[index], self._roster)
 
     @override
+    def counts(self) -> dict[str, np.ndarray]:
+        sides = self._sides if self._opponents else ["allies"]
+        dead = self._battles["alive"] == 0
+        return {f"dead_{side}": dead[:, self._sides[side]].sum(axis=1) for side in sides}
+
+    @override
+    def can_be_won(self) -> bool:
+        return self._opponents
+
+    @override
     def drop_opponents(self) -> None:
         self._opponents = False
 

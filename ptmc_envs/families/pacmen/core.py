@@ -121,6 +121,10 @@ class PacMen(Core):
         return dict(agents=self._agents, dots=self._dots, uneaten=self._uneaten, streams=self._streams)
 
     @override
+    def can_be_won(self) -> bool:
+        return False
+
+    @override
     def draw(self, index: int) -> np.ndarray:
         return renderer.draw(*self._scene(index))
 

@@ -141,6 +141,19 @@ class PredatorPrey(Core):
         return renderer.describe(self._grid[index, self._field])
 
     @override
+    def counts(self) -> dict[str, np.ndarray]:
+        caught = (self._cells == rules.GONE) & (self._drawn != rules.GONE)  # [B, animals]
+        counts = {"prey_caught": caught.sum(axis=1)}
+        if self.scenario.stags and self.scenario.hares:
+            for name in ("stags", "hares"):
+                counts[f"{name}_caught"] = caught[:, self._kinds == KINDS[name]].sum(axis=1)
+        return counts
+
+    @override
+    def can_be_won(self) -> bool:
+        return bool((self._drawn[self.task.n_agents :] != rules.GONE).any())
+
+    @override
     def drop_opponents(self) -> None:
         self._drawn[self.task.n_agents :] = rules.GONE
 

@@ -179,6 +179,13 @@ class Upstream(Core, UpstreamRules):
         return unit_fields(self._battles, self._roster.kinds, self.task.n_agents)
 
     @override
+    def counts(self) -> dict[str, np.ndarray]:
+        counts = {"dead_allies": (~self._alive()).sum(axis=1)}
+        if self._origin.facts.shows_units:
+            counts["dead_enemies"] = (self._battles["alive"][:, self.task.n_agents :] == 0).sum(axis=1)
+        return counts
+
+    @override
     def arrays(self) -> dict[str, np.ndarray]:
         return {}
 
