@@ -98,7 +98,12 @@ def record_gif(
         ended = False
         while not ended and len(frames) <= MAX_FRAMES:
             mask = info["action_mask"]
-            actions = policy.act(obs, mask) if policy else game.action_space.sample(tuple(mask))
+            if policy:
+                actions = policy.act(obs, mask)
+            else:  # a continuous space takes no mask
+                actions = game.action_space.sample(
+                    tuple(mask) if game.action_space.dtype.kind == "i" else None
+                )
             obs, reward, terminated, truncated, info = game.step(actions)
             total += info.get("task_reward", reward)
             ended = terminated or truncated

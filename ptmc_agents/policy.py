@@ -61,7 +61,7 @@ class Policy:
             action_mask: [N, A] or [B, N, A], not 0 for the actions that may be taken.
 
         Returns:
-            The actions, [N] or [B, N].
+            The actions, [N] or [B, N]. Continuous ones have a further axis of A entries.
         """
         obs = np.asarray(obs, np.float32, order="C")
         available = np.asarray(action_mask, bool)
@@ -83,8 +83,9 @@ class Policy:
             "available": available.reshape(*teams, -1),
         }
         with torch.no_grad():
-            self._previous = self._exploit(self._stepper.step(now), self._rng)
-        return self._previous.reshape(agents).copy()
+            actions = self._exploit(self._stepper.step(now), self._rng)
+        self._previous = self._net.shape.remembered(actions)
+        return self._net.shape.playable(actions).reshape(*agents, *actions.shape[2:])
 
     def _require_fit(self, obs_shape: tuple[int, ...], mask_shape: tuple[int, ...]) -> None:
         shape = self._net.shape

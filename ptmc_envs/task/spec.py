@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from ptmc_envs.structure import Structure
 
@@ -95,7 +96,7 @@ class TaskSpec:
         n_agents: The number of agents, N.
         obs: The layout of one agent's observation.
         state: The layout of the global state.
-        actions: The name of each action.
+        actions: The name of each action, or of each entry of a continuous one.
         idle_action: What replaces an unavailable action. Where it is unavailable too, the first available
             action does.
         episode_limit: The scenario's time limit, in steps.
@@ -105,6 +106,9 @@ class TaskSpec:
         structure: Its units, vectors, grids, directions, pointing actions and symmetries, if it declares
             them. Its opponent rows count as opponent features, and its state's ally rows as the agents' own.
         fingerprint: A digest of whatever decides the rules and is not in `scenario`, such as unit data.
+        action_box: The space [N, A] of the team's actions if they are continuous, and otherwise None. An
+            entry that an agent lacks has both bounds at 0, and is unavailable in its mask.
+        agent_rewards: Whether `info["agent_reward"]` holds a reward for each agent.
     """
 
     family: str
@@ -120,6 +124,8 @@ class TaskSpec:
     engine: str = ""
     structure: Structure | None = None
     fingerprint: str = ""
+    action_box: Box | None = None
+    agent_rewards: bool = False
 
     def __post_init__(self) -> None:
         if self.structure is None:
@@ -138,7 +144,7 @@ class TaskSpec:
 
     @property
     def n_actions(self) -> int:
-        """The number of actions of each agent, A."""
+        """The number of actions of each agent, or of entries in its continuous action: A."""
         return len(self.actions)
 
     @property
