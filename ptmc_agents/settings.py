@@ -90,7 +90,7 @@ class Settings:
 class RunSettings(Settings):
     """How a run is evaluated and saved, and where it computes."""
 
-    evals: int = field(20, "evaluations in a run, evenly spaced, the last at its end", 1, 10_000)
+    evals: int = field(20, "evaluations after that of step 0, evenly spaced, the last at the end", 1, 10_000)
     eval_episodes: int = field(32, "episodes in each evaluation", 1, 100_000)
     eval_share: float = field(
         0.0, "play fewer episodes if evaluation would take over this multiple of the budget; 0 never does"
@@ -100,6 +100,8 @@ class RunSettings(Settings):
     threads: int = field(1, "CPU threads for PyTorch; another count rounds differently", 1, 1024)
     fast_matmul: bool = field(True, "allow faster matrix kernels, which some hardware runs in 16 or 19 bits")
     callback: str = field("", "module:name of a function(row, policy) that adds metrics to each evaluation")
+    logger: str = field("", "also send the metrics to wandb, or to module:name of your own logger")
+    logger_group: str = field("", "the logger's name for runs that differ only in seed; none is ALGO on ENV")
 
     by_family: ClassVar[Overrides] = {"outside": dict(eval_share=1.0), "engine": dict(eval_share=1.0)}
     implies: ClassVar[Overrides] = {"eval_episodes": dict(eval_share=0.0)}

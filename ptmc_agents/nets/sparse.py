@@ -26,6 +26,8 @@ def skipping_zeros(layer: nn.Linear, rows: Tensor) -> Tensor:
         layer: A linear layer with a bias.
         rows: [R, features].
     """
+    if torch.compiler.is_exporting():  # an exported graph cannot hold our kernels
+        return layer(rows)
     if rows.shape[1] < MIN_FEATURES or not rows.is_cpu or rows.requires_grad:
         return layer(rows)
     values = np.ascontiguousarray(rows.numpy())
