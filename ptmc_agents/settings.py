@@ -116,6 +116,7 @@ class NetworkSettings(Settings):
     encoder: str = field("", "module:name of your own torch Module(obs_dim, width), as the first layer")
     convolve: bool = field(False, "read the observation's pictures and grids with convolutions")
     width: int = field(64, "units in each hidden layer", 1, 4096)
+    sharing: bool = field(True, "all agents use one network; without it, each has its own")
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
     input_scale: Literal["none", "bounds", "running"] = field(
@@ -153,6 +154,7 @@ class LearnerSettings(NetworkSettings):
         0.95, "share of the learning rate that fades, evenly, by the end of the run", 0, 1
     )
     max_grad_norm: float = field(10.0, "gradient norm limit")
+    own_rewards: bool = field(False, "each agent learns from its own reward, where the task pays one")
 
     by_family: ClassVar[Overrides] = {
         "engine": dict(num_envs=ENGINE_ENVS),

@@ -31,6 +31,7 @@ class FlatNetwork(Network):
         width = settings.width
         self.memory_size = width if settings.network == "gru" else 0
         self.per_agent = settings.agent_id
+        self.rows_apart = not settings.agent_id and not settings.encoder
         self.from_obs = _first_layer(shape, settings)
         self.from_state = linear(role.state_dim, width, 1.0, bias=False) if role.state_dim else None
         self.from_id = nn.Parameter(0.1 * torch.randn(shape.n_agents, width)) if settings.agent_id else None
