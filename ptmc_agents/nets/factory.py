@@ -5,6 +5,7 @@ import torch
 from ptmc_agents import plugins
 from ptmc_agents.nets.flat import FlatNetwork
 from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
+from ptmc_agents.nets.separate import SeparateNetworks
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.settings import NETWORKS, NetworkSettings
 from ptmc_envs import InputError
@@ -18,6 +19,12 @@ def make_network(shape: Shape, settings: NetworkSettings, role: Role) -> Network
         settings: The run's settings. `network` names a built-in network or the user's class.
         role: What the network is for.
     """
+    if not settings.sharing:
+        return SeparateNetworks(shape, settings, role, _make_one)
+    return _make_one(shape, settings, role)
+
+
+def _make_one(shape: Shape, settings: NetworkSettings, role: Role) -> Network:
     if settings.network in NETWORKS:
         return FlatNetwork(shape, settings, role)
     network = plugins.load("network", settings.network, Network)(shape, settings, role)
