@@ -121,8 +121,9 @@ class Batch:
         self.task = variant.task
         self.variants += (name,)
         if episode_limit is None:
-            episode_limit = variant.episode_limit or self.episode_limit
-        self.set_episode_limit(episode_limit)
+            episode_limit = variant.episode_limit
+        if episode_limit is not None:  # otherwise each member of a mixture keeps a limit of its own
+            self.set_episode_limit(episode_limit)
 
     def with_variant(self, name: str, **settings: Any) -> "Batch":
         """A new batch, not yet reset, with one more variant. This one stays as it is.
@@ -145,6 +146,7 @@ class Batch:
         fork.started = False
         if not self.task.snapshots:
             fork.seeded[:] = False
+            rules.set_episode_limit(self.episode_limit)
             if "Tacit" in self.variants:
                 rules.drop_opponents()  # as that variant told the rules that it was made on
         try:
