@@ -217,6 +217,10 @@ class Outside(Core):
         return {"alive": self._readings.alive.copy()}
 
     @override
+    def can_be_won(self) -> bool:
+        return any(episode.has_win_flag for episode in self._episodes)
+
+    @override
     def arrays(self) -> dict[str, np.ndarray]:
         return {}
 

@@ -53,12 +53,14 @@ class Episode:
     Attributes:
         steps: The number of steps in this episode so far.
         succeeded: Whether any info of this episode has reported success.
+        has_win_flag: Whether any info of any episode has held a win flag, up or not.
     """
 
     def __init__(self, env: ParallelEnv, team: Team) -> None:
         self.env = env
         self.steps = 0
         self.succeeded = False
+        self.has_win_flag = False
         self._team = team
         self._next_seed: int | None = None
         self._observed: set[Any] = set()  # the agents that had an observation before this step
@@ -106,7 +108,10 @@ class Episode:
             )
         obs, rewards, terminations, truncations, infos = result
         self.steps += 1
-        self.succeeded = self.succeeded or _reports_success(infos)
+        if not self.succeeded:
+            flags = _win_flags(infos)
+            self.has_win_flag = self.has_win_flag or bool(flags)
+            self.succeeded = any(flags)
         paid = [_as_reward(agent, rewards.get(agent, 0.0)) for agent in self._team.members]
         staying = [
             agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))
@@ -135,14 +140,10 @@ def _as_reward(agent: Any, reward: Any) -> float:
         raise InputError(f"{agent}'s reward must be one number, not {reward!r}") from None
 
 
-def _reports_success(infos: Mapping) -> bool:
-    """Whether a win flag is up in any agent's info, or beside them."""
-    for info in (infos, *infos.values()):
-        if isinstance(info, dict | Mapping):
-            for name in _WIN_FLAGS:
-                if name in info and _is_up(name, info[name]):
-                    return True
-    return False
+def _win_flags(infos: Mapping) -> list[bool]:
+    """Whether each win flag is up, of those in the agents' infos and beside them."""
+    tables = [info for info in (infos, *infos.values()) if isinstance(info, dict | Mapping)]
+    return [_is_up(name, info[name]) for info in tables for name in _WIN_FLAGS if name in info]
 
 
 def _is_up(name: str, flag: Any) -> bool:
