@@ -93,6 +93,15 @@ class View:
         self._batch.require_started()
         return self._batch.core.fields()
 
+    def counts(self) -> dict[str, np.ndarray]:
+        """The task's own tallies of the episode so far, such as `dead_allies`. A vector view gives [B]."""
+        return {name: self._present(tally) for name, tally in self._batch.rules.counts().items()}
+
+    @property
+    def can_be_won(self) -> bool:
+        """Whether the task has wins. An outside task has them once an info of its has held a win flag."""
+        return self._batch.rules.can_be_won()
+
     def _present(self, batched: np.ndarray) -> np.ndarray:
         self._batch.require_started()
         return batched
