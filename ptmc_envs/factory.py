@@ -1,7 +1,8 @@
 """The functions that make an environment in the Gymnasium, vector and PettingZoo views.
 
-Each takes an id, the path of a scenario file, an outside PettingZoo parallel environment (`module:function`,
-a callable or an object), or one of smac or smacv2 (`smac:<map>`, `smacv2:<scenario>` or an object).
+Each takes an id, the path of a scenario file, a mixture of battles (`3m+2s3z`), an outside PettingZoo
+parallel environment (`module:function`, a callable or an object), or one of smac or smacv2 (`smac:<map>`,
+`smacv2:<scenario>` or an object).
 """
 
 from typing import Any
@@ -20,7 +21,7 @@ def make(env: Source, **kwargs: Any) -> gymnasium.Env:
     """One environment, with the whole team as one Gymnasium agent.
 
     Args:
-        env: An id, a scenario file or an outside environment.
+        env: An id, a scenario file, a mixture or an outside environment.
         **kwargs: Keywords such as `episode_limit` and `variant`, scenario fields, and those of
             `gymnasium.make`.
     """
@@ -32,7 +33,7 @@ def make_vec(env: Source, num_envs: int = 1, **kwargs: Any) -> gymnasium.vector.
     """A batch of environments, as a Gymnasium vector environment.
 
     Args:
-        env: An id, a scenario file or an outside environment.
+        env: An id, a scenario file, a mixture or an outside environment.
         num_envs: The number of environments.
         **kwargs: The keywords of `make`, and `autoreset_mode` and `threads`.
     """
@@ -54,7 +55,7 @@ def parallel_env(env: Source, **kwargs: Any) -> pettingzoo.ParallelEnv:
     """One environment, as a PettingZoo parallel environment.
 
     Args:
-        env: An id, a scenario file or an outside environment.
+        env: An id, a scenario file, a mixture or an outside environment.
         **kwargs: The keywords of `make`, and `max_cycles` as another name for `episode_limit`.
     """
     return make_view(registry.PARALLEL_ENTRY_POINT, env, **kwargs)

@@ -107,6 +107,10 @@ IDS: dict[str, tuple[Task, str | None]] = {
 }
 # Each id without its version, and the id that it stands for. Later versions come later in IDS.
 _NEWEST = {env_id.rpartition("-v")[0]: env_id for env_id in IDS}
+# What a mixture calls each stock battle, such as "3m", and its newest id on the simulator.
+STOCK_BATTLES = {
+    task.name.partition("Sim-")[2]: _NEWEST[f"ptmc/{task.name}"] for task in TASKS if "Sim-" in task.name
+}
 
 ENTRY_POINT = "ptmc_envs.views.single:TeamEnv"
 VECTOR_ENTRY_POINT = "ptmc_envs.views.vector:TeamVectorEnv"

@@ -18,6 +18,7 @@ _OutsideEnv: TypeAlias = pettingzoo.ParallelEnv | gymnasium.Env
 Source: TypeAlias = str | os.PathLike[str] | Callable[..., _OutsideEnv] | _OutsideEnv
 
 SCENARIO_ENDINGS = (".toml", *YAML_ENDINGS, *JSON_ENDINGS)
+JOINER = "+"  # between the members of a mixture
 
 
 def is_scenario_file(name: str) -> bool:
@@ -33,13 +34,14 @@ def env_spec(env: Any) -> EnvSpec:
     """The Gymnasium spec of an environment. Its `kwargs` select the task in every view.
 
     Args:
-        env: An id, a scenario file or an outside environment.
+        env: An id, a scenario file, a mixture or an outside environment.
     """
     is_file = isinstance(env, str) and is_scenario_file(env)  # even C:maps.json, which looks like module:name
     if not is_file and outside.is_outside(env):
         return _spec("ptmc/Outside", {"outside": outside.Source(env)})
     name = os.fspath(env)
-    if is_scenario_file(name):
+    is_mixture = isinstance(env, str) and JOINER in name and not os.path.exists(name)  # noqa: PTH110
+    if is_mixture or is_scenario_file(name):
         return _spec("ptmc/Scenario", {"scenario": name})
     try:
         env_id = registry.resolve(name)
@@ -54,7 +56,7 @@ def make_view(entry_point: str, env: Source, /, **kwargs: Any) -> Any:
 
     Args:
         entry_point: The view's class, as `module:name`.
-        env: An id, a scenario file or an outside environment.
+        env: An id, a scenario file, a mixture or an outside environment.
         **kwargs: The view's keywords.
     """
     return pkgutil.resolve_name(entry_point)(**env_spec(env).kwargs | kwargs)

@@ -1,0 +1,1 @@
+"""Several simulated battles as one task, padded to common shapes."""
