@@ -1,9 +1,10 @@
 """Checks of the actions that a user sends. Shapes: B environments, N agents, A actions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from gymnasium.spaces import Box
 from numba import njit
 
 from ptmc_envs.schema import InputError
@@ -17,15 +18,7 @@ def read_actions(actions: Any, shape: tuple[int, ...], mask: np.ndarray) -> np.n
         shape: The shape that the view asks of its user.
         mask: The available actions, [B, N, A], of which only the shape is read.
     """
-    try:
-        given = np.asarray(actions)
-    except ValueError:
-        raise InputError(f"actions must have shape {shape}, not rows of unequal length") from None
-    if given.dtype.kind not in "iu":
-        kind = type(actions).__name__ if given.dtype.kind == "O" else given.dtype
-        raise InputError(f"actions must be integers of shape {shape}, not {kind}")
-    if given.shape != shape:
-        raise InputError(f"actions must have shape {shape}, one for each agent, not {given.shape}")
+    given = _as_array(actions, shape, "integers")
     checked = given.astype(np.int64, order="C").reshape(len(mask), -1)
     last = mask.shape[2] - 1
     if _any_outside(checked, last):
@@ -33,6 +26,43 @@ def read_actions(actions: Any, shape: tuple[int, ...], mask: np.ndarray) -> np.n
         actor = _name(env, agent, len(mask))
         raise InputError(f"action {checked[env, agent]} of {actor} is outside 0 to {last}")
     return checked
+
+
+def read_continuous_actions(actions: Any, shape: tuple[int, ...], box: Box, strict: bool) -> np.ndarray:
+    """A private [B, N, A] float32 copy of `actions`, clipped to their bounds.
+
+    Args:
+        actions: What the user gave.
+        shape: The shape that the view asks of its user, without the last axis of A entries.
+        box: The space of one team's actions, [N, A].
+        strict: Whether an entry outside its bounds raises.
+    """
+    given = _as_array(actions, (*shape, box.shape[-1]), "numbers")
+    with np.errstate(over="ignore"):  # a number beyond float32 is refused below, as infinite
+        entries = given.astype(np.float32).reshape(-1, *box.shape)
+    clipped = entries.clip(box.low, box.high)
+    refused = ~np.isfinite(entries) | (strict & (clipped != entries))
+    if refused.any():
+        env, agent, entry = np.argwhere(refused)[0]
+        raise InputError(
+            f"entry {entry} of the action of {_name(env, agent, len(entries))} is "
+            f"{entries[env, agent, entry]:g}, and must be a finite number from {box.low[agent, entry]:g} to "
+            f"{box.high[agent, entry]:g}"
+        )
+    return clipped
+
+
+def _as_array(actions: Any, shape: tuple[int, ...], wanted: Literal["integers", "numbers"]) -> np.ndarray:
+    try:
+        given = np.asarray(actions)
+    except ValueError:
+        raise InputError(f"actions must have shape {shape}, not rows of unequal length") from None
+    if given.dtype.kind not in ("iu" if wanted == "integers" else "iuf"):
+        kind = type(actions).__name__ if given.dtype.kind == "O" else given.dtype
+        raise InputError(f"actions must be {wanted} of shape {shape}, not {kind}")
+    if given.shape != shape:
+        raise InputError(f"actions must have shape {shape}, one for each agent, not {given.shape}")
+    return given
 
 
 def refuse_unavailable(

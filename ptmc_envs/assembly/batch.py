@@ -16,7 +16,12 @@ from gymnasium.error import ResetNeeded
 from numba import njit
 
 from ptmc_envs import schema
-from ptmc_envs.assembly.actions import read_actions, refuse_unavailable, replace_unavailable
+from ptmc_envs.assembly.actions import (
+    read_actions,
+    read_continuous_actions,
+    refuse_unavailable,
+    replace_unavailable,
+)
 from ptmc_envs.assembly.loading import load_core
 from ptmc_envs.assembly.snapshots import identify, restore_arrays
 from ptmc_envs.families.outside.core import outside_core
@@ -182,6 +187,19 @@ class Batch:
         self.episode_limit = schema.check("episode_limit", limit, int, 1, MAX_EPISODE_LIMIT)
         self.rules.set_episode_limit(self.episode_limit)
 
+    def require_discrete(self, view: str) -> None:
+        """Close the batch and raise an `InputError` if the task's actions are continuous.
+
+        Args:
+            view: The name of the view that cannot show them.
+        """
+        if self.task.action_box is not None:
+            self.close()
+            raise schema.InputError(
+                f"the {view} view has only discrete actions, and this task's are continuous; choose its "
+                "discrete mode (often continuous_actions=False)"
+            )
+
     def require_started(self) -> None:
         """Raise Gymnasium's `ResetNeeded` before the first reset."""
         if not self.started:
@@ -235,13 +253,15 @@ class Batch:
         return {kind: options[kind] for kind in kinds if kind in options}
 
     def check_actions(self, actions: Any, shape: tuple[int, ...]) -> np.ndarray:
-        """A private [B, N] int64 copy of `actions`, ready for `advance`.
+        """A private [B, N] int64 copy of `actions`, ready for `advance`; [B, N, A] floats if continuous.
 
         Args:
             actions: What the user gave.
             shape: The shape that the view asks of its user.
         """
         self.require_started()
+        if self.task.action_box is not None:
+            return read_continuous_actions(actions, shape, self.task.action_box, self.strict)
         checked = read_actions(actions, shape, self.mask)
         if self.strict:
             refuse_unavailable(checked, self.mask, self.ended, self.task.actions)
@@ -256,7 +276,12 @@ class Batch:
         Returns:
             The team's reward and whether the episode terminated, [B] each.
         """
-        active = replace_unavailable(actions, self.mask, self.ended, self.task.idle_action, self.unavailable)
+        if self.task.action_box is None:
+            idle = self.task.idle_action
+            active = replace_unavailable(actions, self.mask, self.ended, idle, self.unavailable)
+        else:
+            actions *= self.mask
+            active = ~self.ended
         reward, terminated, won = self.core.step(actions, active)
         _count_step(terminated, won, self.episode_limit, self.steps, self.ended, self.timed_out, self.won)
         truncated = self.core.truncated()

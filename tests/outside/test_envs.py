@@ -168,7 +168,11 @@ LOCKED.lock = threading.Lock()
 @pytest.mark.parametrize(
     ("source", "kwargs", "message"),
     [
-        (SPREAD, {"continuous_actions": True}, "simple_spread_v4:parallel_env: .*continuous.*discrete mode"),
+        (
+            changed(action_space=lambda *_: spaces.Box(0, 3, (2,), int)),
+            {},
+            "Discrete ones or a Box of floats",
+        ),
         ("mpe2.simple_spread_v4:env", {}, "turn-based AEC.*parallel_env"),
         (turn_based, {}, "turn-based.*ParallelEnv"),
         (lambda: wrappers.BaseParallelWrapper(turn_based_aec_to_parallel(turn_based())), {}, "turn-based"),

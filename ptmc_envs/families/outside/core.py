@@ -110,6 +110,8 @@ class Outside(Core):
             max_return=math.inf,
             snapshots=False,
             structure=structure,
+            action_box=self._team.action_box,
+            agent_rewards=True,
         )
 
     @contextlib.contextmanager

@@ -39,8 +39,8 @@ class _Actions(dict):
         super().__init__()
         self._team = team
 
-    def __missing__(self, agent: Any) -> int:
-        return self._team.members[agent].first_action
+    def __missing__(self, agent: Any) -> Any:
+        return self._team.members[agent].action()
 
 
 class Episode:
@@ -86,12 +86,12 @@ class Episode:
         self._observed = set(result[0])
         return Sight(list(self.env.agents), *result)
 
-    def step(self, present: Sequence[Any], actions: Sequence[int]) -> tuple[Sight, list[float]]:
+    def step(self, present: Sequence[Any], actions: Sequence[Any]) -> tuple[Sight, list[float]]:
         """Play one step.
 
         Args:
             present: The agents that act.
-            actions: Every agent's action, numbered from 0, [N].
+            actions: Every agent's action, numbered from 0, [N]; or continuous ones, [N, A].
 
         Returns:
             What the environment shows next, and every agent's own reward, [N].
@@ -99,7 +99,7 @@ class Episode:
         sent = _Actions(self._team)
         for agent, member in self._team.members.items():
             if agent in present:
-                sent[agent] = actions[member.index] + member.first_action
+                sent[agent] = member.action(actions[member.index])
         result = self.env.step(sent)
         if len(result) != 5:
             raise InputError(

@@ -22,8 +22,8 @@ class Member:
         index: Its place in `possible_agents`.
 
     Attributes:
-        n_actions: The number of its own actions.
-        first_action: What the environment calls its action 0.
+        box: The space of its actions if they are continuous, and otherwise None.
+        n_actions: The number of its own actions, or of the entries of its continuous one.
         row: The description of its observation, without the mask.
         entries: Where that observation lies in the padded one.
     """
@@ -31,9 +31,15 @@ class Member:
     def __init__(self, env: ParallelEnv, agent: Any, index: int) -> None:
         self.agent = agent
         self.index = index
-        actions = _discrete(env.action_space(agent))
-        self.n_actions = int(actions.n)
-        self.first_action = int(actions.start)
+        actions = env.action_space(agent)
+        if not isinstance(actions, spaces.Discrete) and not _is_continuous(actions):
+            raise InputError(
+                f"its actions are {actions} and the trainers need Discrete ones or a Box of floats; wrap it "
+                "to number the combinations"
+            )
+        self.box = actions if isinstance(actions, spaces.Box) else None
+        self.n_actions = spaces.flatdim(actions)
+        self._first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else 0
         self._space = _without_mask(env.observation_space(agent))
         self._is_box = isinstance(self._space, spaces.Box)
         self.row = features.describe(self._space, "observation")
@@ -43,6 +49,20 @@ class Member:
         if agent in getattr(env.unwrapped, "possible_agents", ()):
             inner_space = env.unwrapped.action_space(agent)
             self._unpadded_actions = min(getattr(inner_space, "n", self.n_actions), self.n_actions)
+
+    def action(self, given: Any = None) -> Any:
+        """An action as the environment takes it.
+
+        Args:
+            given: Its number from 0, or a continuous one's padded entries [A]. None gives action 0, or the
+                continuous action that is nearest to zero.
+        """
+        box = self.box
+        if box is None:
+            return self._first_action + (given or 0)
+        entries = np.zeros(self.n_actions) if given is None else given[: self.n_actions]
+        # Clipped in its own type, in which a bound may round otherwise than in ours.
+        return np.array(np.asarray(entries, box.dtype).reshape(box.shape).clip(box.low, box.high))
 
     def flatten(self, observation: Any) -> np.ndarray:
         """Its observation without the mask: [size].
@@ -62,7 +82,7 @@ class Member:
         return values
 
     def mask(self, observation: Any, info: Mapping[str, Any] | None, team_actions: int) -> np.ndarray | None:
-        """Whether each of its actions is available, or None if the environment does not say.
+        """Whether each of its actions is available, or None if there is no mask or they are continuous.
 
         Args:
             observation: As the environment gave it. A mask in here comes first.
@@ -77,7 +97,7 @@ class Member:
             given = observation.get(MASK)
         if given is None and info:
             given = info.get(MASK)
-        if given is None:
+        if given is None or self.box is not None:
             return None
         mask = np.asarray(given, bool)
         if mask.ndim != 1 or len(mask) not in (self.n_actions, self._unpadded_actions, team_actions):
@@ -93,7 +113,8 @@ class Team:
 
     Attributes:
         members: Each agent's part, by its name, in the order of `possible_agents`.
-        n_actions: The most actions that any agent has.
+        n_actions: The most actions, or entries of a continuous one, that any agent has.
+        action_box: The space [N, A] of the team's actions if they are continuous, and otherwise None.
         row: The description of a padded observation.
     """
 
@@ -106,6 +127,7 @@ class Team:
             raise InputError(f"its possible_agents, {agents}, name an agent twice")
         members = list(self.members.values())
         self.n_actions = max(member.n_actions for member in members)
+        self.action_box = _action_box(members, self.n_actions)
         rows = [member.row for member in members]
         sizes_differ = len({row.size for row in rows}) > 1
         pictures_differ = len({row.pictures for row in rows}) > 1
@@ -127,17 +149,27 @@ def _side_by_side(members: Sequence[Member]) -> features.Row:
     return features.end_to_end(rows, [f"{alike[0].agent}/" for alike in kinds.values()])
 
 
-def _discrete(space: spaces.Space) -> spaces.Discrete:
-    if isinstance(space, spaces.Discrete):
-        return space
-    if isinstance(space, spaces.Box) and space.dtype is not None and space.dtype.kind == "f":
-        raise InputError(
-            f"its actions are continuous, {space}, and the trainers need Discrete ones; choose its discrete "
-            "mode (often continuous_actions=False), or wrap it to map a Discrete space to a few actions"
-        )
-    raise InputError(
-        f"its actions are {space} and the trainers need Discrete ones; wrap it to number the combinations"
-    )
+def _action_box(members: Sequence[Member], n_actions: int) -> spaces.Box | None:
+    """The team's continuous actions [N, A], in which an entry that an agent lacks is from -1 to 1."""
+    discrete = [member.agent for member in members if member.box is None]
+    if len(discrete) == len(members):
+        return None
+    high = np.ones((len(members), n_actions), np.float32)
+    low = -high
+    for member in members:
+        if member.box is None:
+            raise InputError(
+                f"the actions of {discrete} are discrete and the others' continuous; wrap it to give every "
+                "agent the same kind"
+            )
+        with np.errstate(over="ignore"):  # a bound beyond float32 is infinite
+            low[member.index, : member.n_actions] = member.box.low.ravel()
+            high[member.index, : member.n_actions] = member.box.high.ravel()
+    return spaces.Box(low, high, dtype=np.float32)
+
+
+def _is_continuous(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and space.low.dtype.kind == "f" and space.low.size > 0
 
 
 def _without_mask(space: spaces.Space) -> spaces.Space:
