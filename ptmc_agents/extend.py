@@ -2,8 +2,10 @@
 
 from ptmc_agents.algorithms.air import Air, AirSettings
 from ptmc_agents.algorithms.cds import Cds, CdsSettings
+from ptmc_agents.algorithms.coma import Coma, ComaSettings
 from ptmc_agents.algorithms.eoi import Eoi, EoiSettings
 from ptmc_agents.algorithms.gomarl import Gomarl, GomarlSettings, GroupMixer
+from ptmc_agents.algorithms.happo import Happo, HappoSettings
 from ptmc_agents.algorithms.ippo import Ippo
 from ptmc_agents.algorithms.iql import Iql
 from ptmc_agents.algorithms.mappo import Mappo
@@ -43,8 +45,10 @@ __all__ = [  # noqa: RUF022 - grouped by purpose
     "ReplayLearner",
     "Air",
     "Cds",
+    "Coma",
     "Eoi",
     "Gomarl",
+    "Happo",
     "Ippo",
     "Iql",
     "Mappo",
@@ -67,8 +71,10 @@ __all__ = [  # noqa: RUF022 - grouped by purpose
     "Settings",
     "AirSettings",
     "CdsSettings",
+    "ComaSettings",
     "EoiSettings",
     "GomarlSettings",
+    "HappoSettings",
     "MatSettings",
     "MavenSettings",
     "PPOSettings",

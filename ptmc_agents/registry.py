@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 ALGORITHMS = {
     "ippo": "ptmc_agents.algorithms.ippo:Ippo",
     "mappo": "ptmc_agents.algorithms.mappo:Mappo",
+    "happo": "ptmc_agents.algorithms.happo:Happo",
+    "coma": "ptmc_agents.algorithms.coma:Coma",
     "mat": "ptmc_agents.algorithms.mat:Mat",
     "iql": "ptmc_agents.algorithms.iql:Iql",
     "vdn": "ptmc_agents.algorithms.vdn:Vdn",

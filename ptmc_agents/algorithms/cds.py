@@ -116,6 +116,16 @@ class Cds(Qmix):
 
     @classmethod
     @override
+    def objection(cls, task: TaskSpec, settings: Any) -> str | None:
+        if not settings.sharing:
+            return (
+                "needs 'sharing': it is a way to make agents differ that share a network, and its estimators "
+                "could read an agent's identity from the features of its own"
+            )
+        return super().objection(task, settings)
+
+    @classmethod
+    @override
     def make_actor(cls, shape: Shape, settings: CdsSettings) -> Network:
         return OwnHeadsNet(super().make_actor(shape, settings))
 

@@ -18,7 +18,7 @@ from typing_extensions import override
 from ptmc_agents.algorithms.footprint import batch_rows, part_need
 from ptmc_agents.nets.headed import HeadedNetwork
 from ptmc_agents.nets.interface import Network
-from ptmc_agents.nets.layers import ParallelLinear, linear, mlp
+from ptmc_agents.nets.layers import ParallelLinear, mlp
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.settings import Overrides, field
 from ptmc_agents.trainers.averages import Averages
@@ -90,15 +90,21 @@ class GeneratedHeadNet(HeadedNetwork):
         super().__init__(base)
         width = base.settings.width
         n_actions = base.shape.n_actions
-        self.to_embedding = mlp(width, WIDTH, WIDTH)
-        self.extra["weights"] = linear(width, n_actions * WIDTH, base.role.gain, bias=False)
-        self.extra["bias"] = linear(WIDTH, n_actions, base.role.gain, bias=False)
+        if base.settings.sharing:
+            self.to_embedding = mlp(width, WIDTH, WIDTH)
+        else:
+            n_agents = base.shape.n_agents
+            self.to_embedding = nn.Sequential(
+                ParallelLinear(n_agents, width, WIDTH), nn.ReLU(), ParallelLinear(n_agents, WIDTH, WIDTH)
+            )
+        self.extra["weights"] = self.head_layer(width, n_actions * WIDTH, bias=False)
+        self.extra["bias"] = self.head_layer(WIDTH, n_actions, bias=False)
 
     def embed(self, features: Tensor) -> Tensor:
-        """Return each agent's embedding, [..., 32]. No gradient reaches the features.
+        """Return each agent's embedding, [..., N, 32]. No gradient reaches the features.
 
         Args:
-            features: [..., width].
+            features: [..., N, width].
         """
         return self.to_embedding(features.detach()).tanh()
 
@@ -246,7 +252,7 @@ class Gomarl(ReplayLearner):
     @classmethod
     @override
     def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:
-        of_head = settings.width * task.n_actions
+        of_head = settings.width * task.n_actions * (1 if settings.sharing else task.n_agents)
         of_mixer = task.n_agents * (2 * settings.width + 4 * WIDTH) + 2 * task.state.size
         per_agent = WIDTH * (task.n_actions + 6) + task.n_agents  # the head, six layers and the cosines
         activations = batch_rows(settings) * task.n_agents * per_agent

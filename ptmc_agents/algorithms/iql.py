@@ -8,6 +8,8 @@ from ptmc_agents.trainers.replay import ReplayLearner
 class Iql(ReplayLearner):
     """Independent Q-learning: the replay loop without a mixer."""
 
+    needs_team_reward = False
+
     @override
     def make_mixer(self) -> None:
         return None

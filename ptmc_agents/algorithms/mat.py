@@ -4,6 +4,7 @@ Each agent attends to every observation and to the actions of the agents before 
 centralised. Departure: observations are embedded by the two layers that every algorithm here uses.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from typing_extensions import override
 
 from ptmc_agents.algorithms.footprint import part_need
 from ptmc_agents.nets.attention import attend
-from ptmc_agents.nets.distributions import Categorical
+from ptmc_agents.nets.continuous import GaussianHead
 from ptmc_agents.nets.flat import FlatNetwork
 from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear
@@ -28,6 +29,7 @@ from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError, TaskSpec
 
 Past = dict[nn.Module, Tensor]  # each attention's keys and values of the agents decoded so far
+Draw = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 
 # For an encoder block and a decoder block together, in multiples of the width and of its square.
 BLOCK_ACTIVATIONS = 16
@@ -133,7 +135,7 @@ def _neck(width: int) -> list[nn.Module]:
 
 
 class Transformer(FlatNetwork):
-    """MAT's actor. A call runs only the encoder and gives blank scores; `decode` gives the logits.
+    """MAT's actor. A call runs only the encoder and gives blank scores; `decode` gives the real ones.
 
     Args:
         shape: The task's sizes.
@@ -151,6 +153,9 @@ class Transformer(FlatNetwork):
         decoder_blocks = [_Block(width, settings.heads, decodes=True) for _ in range(settings.blocks)]
         self.decoder = nn.ModuleList(decoder_blocks)
         self.neck = nn.Sequential(*_neck(width))
+        self.gaussian = GaussianHead(shape, sharing=True) if shape.continuous else None
+        self.per_agent |= self.gaussian is not None and self.gaussian.per_agent
+        self.rows_apart = False
 
     @override
     def forward(self, inputs: Inputs) -> Outputs:
@@ -163,18 +168,63 @@ class Transformer(FlatNetwork):
         embedded, memory = super().encode(inputs)
         return self.encoder(embedded.flatten(0, 1)).view_as(embedded), memory
 
-    def decode(self, encoded: Tensor, tokens: Tensor, past: Past | None = None) -> Tensor:
-        """Return the logits [teams, N, A] of N consecutive agents.
+    def decode(self, encoded: Tensor, tokens: Tensor, past: Past | None = None, first: int = 0) -> Tensor:
+        """Return the scores [teams, N, ...] of N consecutive agents.
 
         Args:
             encoded: Their features, [teams, N, width].
-            tokens: [teams, N]: 0 for the team's first agent, and otherwise 1 + the action of the one before.
+            tokens: What `tokens_after` gives for the agent before each, or zeros for the team's first agent.
             past: What was kept of the agents decoded before these, if any were. It is extended.
+            first: The index of the first of them.
         """
-        rows = self.embed(self.tokens).index_select(0, tokens.flatten()).view_as(encoded)
+        if self.gaussian is None:
+            rows = self.embed(self.tokens).index_select(0, tokens.flatten()).view_as(encoded)
+        else:
+            rows = self.embed(self.tokens[0] + tokens @ self.tokens[1:])
         for block in self.decoder:
             rows = block(rows, encoded, past)
-        return self.head(self.neck(rows))
+        outputs = self.head(self.neck(rows))
+        if self.gaussian is None:
+            return outputs
+        return self.gaussian(outputs, slice(first, first + encoded.shape[1]))
+
+    def tokens_after(self, actions: Tensor, available: Tensor, first: int = 0) -> Tensor:
+        """Return what the next agent is told of each one's action, in the shape of the actions.
+
+        Args:
+            actions: Those of N consecutive agents: [teams, N], or [teams, N, A] if they are continuous.
+            available: Their masks, [teams, N, A].
+            first: The index of the first of them.
+        """
+        if self.gaussian is None:
+            return actions + 1
+        return self.gaussian.as_outputs(actions, slice(first, first + actions.shape[1])) * available
+
+    def choose(self, decision: Decision, draw: Draw, rng: np.random.Generator) -> np.ndarray:
+        """Return the agents' actions, chosen one after another, and put their scores in the decision.
+
+        Args:
+            decision: The teams that are about to act.
+            draw: Chooses actions from scores and masks.
+            rng: The stream to draw from.
+        """
+        by_agent = decision.features.transpose(0, 1).contiguous().unsqueeze(2)  # [N, B, 1, width]
+        device = by_agent.device
+        available = torch.from_numpy(decision.available).to(device)
+        if self.gaussian is None:
+            tokens = torch.zeros_like(available[:, :1, 0], dtype=torch.int64)
+        else:
+            tokens = torch.zeros_like(available[:, :1], dtype=torch.float32)
+        past = Past()
+        scores = []
+        actions = []
+        for agent, encoded in enumerate(by_agent):
+            own = slice(agent, agent + 1)
+            scores.append(finite(self.decode(encoded, tokens, past, agent)))
+            actions.append(draw(scores[-1], decision.available[:, own], rng))
+            tokens = self.tokens_after(torch.from_numpy(actions[-1]).to(device), available[:, own], agent)
+        decision.scores = np.concatenate(scores, 1)
+        return np.concatenate(actions, 1)
 
 
 class Mat(OnPolicyLearner):
@@ -184,6 +234,14 @@ class Mat(OnPolicyLearner):
     settings: MatSettings
     settings_type = MatSettings
     centralised = True
+    needs_team_reward = True
+
+    @classmethod
+    @override
+    def objection(cls, task: TaskSpec, settings: Any) -> str | None:
+        if not settings.sharing:
+            return "needs 'sharing': it is one transformer that reads the whole team"
+        return super().objection(task, settings)
 
     @classmethod
     @override
@@ -213,20 +271,13 @@ class Mat(OnPolicyLearner):
     @override
     def exploit(cls, decision: Decision, rng: np.random.Generator) -> np.ndarray:
         assert isinstance(decision.net, Transformer)
-        teams, n_agents, _ = decision.available.shape
-        decision.scores = np.empty(decision.available.shape, np.float32)
-        actions = np.zeros((teams, n_agents), np.int64)
-        tokens = np.zeros((teams, 1), np.int64)
-        past = Past()
-        by_agent = decision.features.transpose(0, 1).contiguous().unsqueeze(2)  # [N, B, 1, width]
-        for agent, encoded in enumerate(by_agent):
-            logits = decision.net.decode(encoded, torch.from_numpy(tokens).to(encoded.device), past)
-            decision.scores[:, agent] = finite(logits)[:, 0]
-            actions[:, agent] = Categorical.sample(
-                decision.scores[:, agent], decision.available[:, agent], rng
-            )
-            tokens = actions[:, agent, None] + 1
-        return actions
+        return decision.net.choose(decision, cls.distribution_for(decision.net.shape).play, rng)
+
+    @override
+    def explore(self, decision: Decision) -> np.ndarray:
+        if self.shape.continuous:
+            return self.actor.choose(decision, self.continuous_distribution.sample, self.rng)
+        return super().explore(decision)
 
     @override
     def predict(self, rows: Rollout, memory: Tensor) -> tuple[Tensor, Tensor]:
@@ -236,9 +287,10 @@ class Mat(OnPolicyLearner):
     @override
     def evaluate(self, batch: Rollout, critic_memory: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.actor(batch.inputs).features
-        tokens = nn.functional.pad(batch.actions[..., :-1] + 1, (1, 0))
-        logits = self.actor.decode(encoded.flatten(0, 1), tokens.flatten(0, 1))
-        return logits.unflatten(0, batch.valid.shape), self.value(encoded)
+        after = self.actor.tokens_after(batch.actions.flatten(0, 1), batch.available.flatten(0, 1))
+        tokens = torch.cat([torch.zeros_like(after[:, :1]), after[:, :-1]], 1)
+        scores = self.actor.decode(encoded.flatten(0, 1), tokens)
+        return scores.unflatten(0, batch.valid.shape), self.value(encoded)
 
     def value(self, encoded: Tensor) -> Tensor:
         """Return each agent's standardised value [...]. Only `value_share` of its gradient goes further back.

@@ -21,7 +21,7 @@ from ptmc_agents.algorithms.qmix import Qmix, QmixSettings
 from ptmc_agents.nets.distributions import Categorical
 from ptmc_agents.nets.headed import HeadedNetwork
 from ptmc_agents.nets.interface import Network
-from ptmc_agents.nets.layers import ParallelLinear, linear, mlp, unroll
+from ptmc_agents.nets.layers import ParallelLinear, mlp, unroll
 from ptmc_agents.nets.scaling import FeatureScale
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.settings import field
@@ -66,7 +66,7 @@ class LatentHeadNet(HeadedNetwork):
         self.per_agent = True
         self.latent_size = latents
         self.extra["agent"] = ParallelLinear(shape.n_agents, width, shape.n_actions, base.role.gain)
-        self.extra["latent"] = linear(width, latents * shape.n_actions, base.role.gain)
+        self.extra["latent"] = self.head_layer(width, latents * shape.n_actions)
         self.register_buffer("best", torch.eye(latents)[0].clone())
 
     @override

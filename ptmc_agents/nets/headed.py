@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from typing_extensions import override
 
 from ptmc_agents.nets.interface import Inputs, Network, Outputs
+from ptmc_agents.nets.layers import ParallelLinear, linear
 
 
 class HeadedNetwork(Network):
@@ -27,6 +28,18 @@ class HeadedNetwork(Network):
         self.extra = nn.ModuleDict()
         self.memory_size = base.memory_size
         self.per_agent = base.per_agent
+
+    def head_layer(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
+        """Make a linear layer for `extra`: one for all agents, or one for each if they share no network.
+
+        Args:
+            inputs: The size of its input, which is [..., N, inputs].
+            outputs: The size of its output.
+            bias: Whether a layer for all agents has a bias. One for each agent always does.
+        """
+        if self.settings.sharing:
+            return linear(inputs, outputs, self.role.gain, bias)
+        return ParallelLinear(self.shape.n_agents, inputs, outputs, self.role.gain)
 
     @abstractmethod
     def add_heads(self, scores: Tensor, features: Tensor, latent: Tensor | None) -> Tensor:

@@ -35,7 +35,8 @@ class Inputs(NamedTuple):
 
     Attributes:
         obs: Each agent's observation, [T, B, N, obs_dim].
-        previous: Each agent's last action, [T, B, N]. It means nothing where `first` is true.
+        previous: Each agent's last action, [T, B, N]. It means nothing where `first` is true, and is 0 if
+            actions are continuous.
         first: [T, B], true where an episode begins. The network must clear its memory there.
         memory: The memory before the first of these steps, [B, N, memory_size].
         state: [T, B, state_dim], given to a critic only.

@@ -38,7 +38,7 @@ class Shape(NamedTuple):
             task: The task's spec.
         """
         features = [[block.name, block.size] for block in task.obs.blocks]
-        return cls(features, list(task.actions), task.n_agents, task.structure)
+        return cls(features, list(task.actions), task.n_agents, task.structure, _bounds(task))
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Shape":
@@ -117,3 +117,11 @@ class Shape(NamedTuple):
         if per_agent and self.n_agents != task.n_agents:
             return f"it has weights for {self.n_agents} agents and the task has {task.n_agents}"
         return None
+
+
+def _bounds(task: TaskSpec) -> list | None:
+    if task.action_box is None:
+        return None
+    bounds = np.stack([task.action_box.low, task.action_box.high]).clip(-LARGEST_ACTION, LARGEST_ACTION)
+    of_first_agent = bounds[:, :1]
+    return (of_first_agent if (bounds == of_first_agent).all() else bounds).tolist()

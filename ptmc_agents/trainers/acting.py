@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ptmc_agents.errors import Diverged
 from ptmc_agents.nets.interface import Inputs, Network
+from ptmc_envs import InputError
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Decision:
         net: The network.
         obs: The observations as the network read them, [B, N, obs_dim].
         features: Its summary of each agent's history, [B, N, width].
-        scores: Its logits or Q-values, [B, N, A].
+        scores: Its logits or Q-values, [B, N, A]; for continuous actions, what `Gaussian` reads.
         available: [B, N, A], true for the actions that may be taken.
         first: [B], true where an episode begins.
         opponent_actions: [B, N, A], true for the actions that concern opponents. In training only.
@@ -49,6 +50,8 @@ class Decision:
             where: True for those agents. It is broadcast to [B, N].
             actions: [B, N], available actions.
         """
+        if self.net.shape.continuous:
+            raise InputError("a component can overrule only discrete actions, and this task's are continuous")
         self.imposed = np.where(where, actions, -1 if self.imposed is None else self.imposed)
 
 

@@ -138,18 +138,18 @@ class Collector:
         """Act once and fill in `row`. Returns how many steps count."""
         before = self._now
         decision, actions = self._decide(row)
-        obs, reward, terminated, truncated, info = self.envs.step(actions)
+        obs, reward, terminated, truncated, info = self.envs.step(self.learner.shape.playable(actions))
 
         running = ~before["ended"]
         row["valid"][:] = running & (running.cumsum() <= budget)
         row["scores"][:] = decision.scores
         row["actions"][:] = actions
         row["terminated"][:] = terminated
-        row["reward"][:] = info[self._own_rewards] if self._own_rewards else reward[:, None]
+        row["reward"][:] = self._reward_to_learn(reward, info)
         self._now = _seen(obs, info) | {
             "first": before["ended"],
             "ended": terminated | truncated,
-            "previous": actions,
+            "previous": self.learner.shape.remembered(actions),
             "return": before["return"] * running + reward,
             "latent": before["latent"],
         }
@@ -160,22 +160,37 @@ class Collector:
         self.learner.steps += counted
         return counted
 
+    def _reward_to_learn(self, team_reward: np.ndarray, info: dict[str, Any]) -> np.ndarray:
+        """Return the team's reward [B, 1], or each agent's own [B, N]."""
+        if self._own_rewards:
+            return info[self._own_rewards]
+        if not self.learner.settings.own_rewards:
+            return team_reward[:, None]
+        if "tacit_reward" in info:
+            return info["tacit_reward"]
+        shaping_bonus = team_reward - info.get("task_reward", team_reward)
+        return info["agent_reward"] + shaping_bonus[:, None]
+
     def _blank_rows(self) -> dict[str, np.ndarray]:
         now = self._now
         num_envs, n_agents, n_actions = now["available"].shape
         length = self.learner.settings.rollout_steps + 1
         teams = (length, num_envs)
         agents = (*teams, n_agents)
+        pays_each = self._own_rewards or self.learner.settings.own_rewards
         rows = {name: np.empty((length, *now[name].shape), now[name].dtype) for name in SEEN}
         rows |= {
             "memory": np.empty((*agents, self.learner.actor.memory_size), np.float32),
             "scores": np.zeros((*agents, n_actions), np.float32),
             "actions": np.zeros(agents, np.int64),
-            "reward": np.zeros((*teams, n_agents if self._own_rewards else 1), np.float32),
+            "reward": np.zeros((*teams, n_agents if pays_each else 1), np.float32),
             "terminated": np.zeros(teams, bool),
             "valid": np.zeros(teams, bool),
             "overruled": np.zeros(agents, bool),
         }
+        if self.learner.shape.continuous:
+            rows["scores"] = np.zeros((*agents, 2 * n_actions), np.float32)
+            rows["actions"] = np.zeros((*agents, n_actions), np.float32)
         for name, column in self._columns.items():
             rows[name] = np.zeros((*agents, *column.shape), column.dtype)
         return rows

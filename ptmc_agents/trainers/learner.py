@@ -40,6 +40,8 @@ class Learner(nn.Module, ABC):
         methods: The `Method` classes that every run of this algorithm uses.
         score_kind: Whether the actor's scores are "logits" or "values".
         centralised: Whether an agent's policy reads the other agents' observations or actions.
+        needs_team_reward: Whether it learns one value for the team, and so cannot use `own_rewards`.
+        needs_discrete_actions: Whether it cannot play continuous actions.
         head_gain: The scale at which the weights of the actor's last layer start.
         rng: The generator that it draws from.
         steps: The steps that it has collected.
@@ -51,10 +53,14 @@ class Learner(nn.Module, ABC):
     methods: ClassVar[tuple[type, ...]] = ()
     score_kind: ClassVar[Literal["logits", "values"]]
     centralised: ClassVar[bool] = False
+    needs_team_reward: ClassVar[bool] = True
+    needs_discrete_actions: ClassVar[bool] = True
     head_gain: ClassVar[float]
 
     def __init__(self, task: TaskSpec, settings: Any, seed: int, device: torch.device) -> None:
         super().__init__()
+        if objection := self.objection(task, settings):
+            raise InputError(f"{type(self).__name__} {objection}")
         self.task = task
         self.shape = Shape.of(task)
         self.settings = settings
@@ -75,6 +81,31 @@ class Learner(nn.Module, ABC):
         trained = [weights for weights in self.parameters() if weights.requires_grad]
         self.optimiser = self.make_optimiser(trained)
         self._clip_groups = _clip_groups(trained, self.clipped_apart())
+
+    @classmethod
+    def objection(cls, task: TaskSpec, settings: Any) -> str | None:
+        """Return why it cannot learn a task with some settings, in words that follow its name, or None.
+
+        Args:
+            task: What the task declares.
+            settings: An instance of `settings_type`.
+        """
+        is_continuous = task.action_box is not None
+        if is_continuous and cls.needs_discrete_actions:
+            return (
+                "gives a value to each of a few actions, and this task's are continuous; use ippo, mappo, "
+                "happo or mat, or the task's discrete mode (often continuous_actions=False)"
+            )
+        if is_continuous and settings.last_action:
+            return "cannot use 'last_action' on this task: a network reads only discrete actions"
+        if settings.own_rewards and cls.needs_team_reward:
+            return (
+                "cannot use 'own_rewards': it learns one value for the whole team, from the mean or the sum "
+                "of the agents' rewards (the task's 'team_reward'); ippo, mappo and iql can"
+            )
+        if settings.own_rewards and not task.agent_rewards:
+            return "cannot use 'own_rewards' on this task, which pays only the team"
+        return None
 
     @classmethod
     def memory_needs(cls, task: TaskSpec, settings: Any, steps: int) -> list[Need]:

@@ -51,6 +51,10 @@ def rollout_need(task: TaskSpec, settings: LearnerSettings, count_setting: str) 
     hidden = HIDDEN_COPIES.get(settings.network, FEED_FORWARD_COPIES) * settings.width
     per_team = task.n_agents * (OBS_COPIES * task.obs.size + hidden) + OBS_COPIES * task.state.size
     weights = WEIGHT_COPIES * settings.width * (task.obs.size + task.state.size + settings.width)
+    if not settings.sharing:
+        weights *= task.n_agents
+        if ":" in settings.network or settings.encoder:  # each agent's copy may be run on the whole team
+            per_team += task.n_agents * (task.n_agents - 1) * hidden
     return Need("a batch", FLOAT_BYTES * (teams * per_team + weights), names)
 
 

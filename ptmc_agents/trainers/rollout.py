@@ -3,12 +3,15 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ptmc_agents.nets.interface import Inputs
+
+PER_AGENT = ("obs", "available", "alive", "previous", "memory", "scores", "actions", "overruled")
 
 
 @dataclass
@@ -25,7 +28,7 @@ class Rollout:
         latent: What the team drew for this episode, [T+1, B, latent_size].
         memory: The actor's, before this row, [T+1, B, N, memory_size]. Replay keeps only row 0.
         scores: The logits or Q-values that were acted on, [T+1, B, N, A]. Replay drops them.
-        actions: [T+1, B, N].
+        actions: [T+1, B, N]. Continuous ones are [T+1, B, N, A], as drawn, and their scores have 2 * A.
         reward: The team's, [T+1, B, 1], or each agent's own, [T+1, B, N].
         terminated: [T+1, B], true where the step truly ended the episode.
         valid: [T+1, B], true if a step was taken from the row. The others hold a final observation, of an
@@ -83,6 +86,25 @@ class Rollout:
             device: The device.
         """
         return self.map(lambda rows: rows.to(device))
+
+    def at(self, times: Tensor) -> "Rollout":
+        """Return some of the rows.
+
+        Args:
+            times: Their indices, [T].
+        """
+        return self.map(lambda rows: rows.index_select(0, times))
+
+    def of_agent(self, agent: int) -> "Rollout":
+        """Return one agent's rows, as those of a team of one. The state and a team's reward stay whole.
+
+        Args:
+            agent: Its index.
+        """
+        names = [*PER_AGENT, "reward"] if self.reward.shape[-1] > 1 else PER_AGENT
+        own: dict[str, Any] = {name: getattr(self, name).narrow(2, agent, 1) for name in names}
+        columns = {name: rows.narrow(2, agent, 1) for name, rows in self.columns.items()}
+        return dataclasses.replace(self, **own, columns=columns)
 
     @property
     def acting(self) -> Tensor:

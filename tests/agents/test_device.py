@@ -18,6 +18,8 @@ RUNNING = {"input_scale": "running"}
 RECURRENT = {"network": "gru", "agent_id": True, "last_action": True}
 OWN = {
     "ippo": RECURRENT,
+    "happo": RUNNING | RECURRENT,
+    "coma": RUNNING | RECURRENT,
     "mat": RUNNING,
     "vdn": {"optimiser": "rmsprop", "input_scale": "bounds"},
     "qmix": RECURRENT | {"priority": 0.6},
@@ -47,6 +49,8 @@ CASES = [
 def tiny(algo):
     if is_replay(algo):
         return TINY | {"batch_chunks": 2, "updates": 1, "target_interval": 2}
+    if algo == "coma":
+        return TINY | {"target_interval": 3}
     return TINY | {"epochs": 1, "minibatches": 1}
 
 

@@ -68,7 +68,8 @@ def test_trains_evaluates_and_is_watched(algo, env, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "algo", sampled(["ippo", "vdn", "qplex", "gomarl", "air", "cds", "maven", "eoi"], ["ippo", "maven"])
+    "algo",
+    sampled(["ippo", "coma", "vdn", "qplex", "gomarl", "air", "cds", "maven", "eoi"], ["ippo", "maven"]),
 )
 def test_ptmc_is_a_setting_of_any_base(algo, tmp_path):
     run = quick(algo, tmp_path, steps=1200, ptmc=True, gate="always", lr=0.0, **small(algo))
@@ -77,6 +78,15 @@ def test_ptmc_is_a_setting_of_any_base(algo, tmp_path):
     student = store.load(sorted((run / "actors").iterdir())[-1], "actor")["weights"]
     student = {name.removeprefix("base."): weights for name, weights in student.items()}
     assert all(torch.equal(torch.as_tensor(student[name]), torch.as_tensor(w)) for name, w in teacher.items())
+
+
+def test_ptmc_hands_each_agent_of_happo_its_own_tacit_network(tmp_path):
+    run = quick("happo", tmp_path, steps=300, ptmc=True, gate="always", lr=0.0, **small("happo"))
+    teacher = store.load(run / "tacit.safetensors", "tacit model")["policy"]["weights"]
+    student = store.load(sorted((run / "actors").iterdir())[-1], "actor")["weights"]
+    assert rows(run)[-1]["tacit/gate_rate"] == 1
+    assert all(np.array_equal(student[name], weights) for name, weights in teacher.items())
+    assert not np.array_equal(teacher["members.0.head.weight"], teacher["members.1.head.weight"])
 
 
 def test_the_setting_gives_what_the_name_gives(tmp_path):
