@@ -11,6 +11,7 @@ import matplotlib
 from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.reports import (
     aggregates,
+    arms,
     curves,
     figures,
     groups,
@@ -19,12 +20,14 @@ from ptmc_agents.reports import (
     pretraining,
     scores,
     thresholds,
+    tuning,
 )
 from ptmc_agents.reports.analysis import Analysis
 from ptmc_agents.reports.groups import Suite
 from ptmc_agents.reports.lines import Size
 from ptmc_agents.reports.names import slug, unused
 from ptmc_agents.reports.page import Section
+from ptmc_agents.reports.plugin_versions import with_versions_apart
 from ptmc_agents.reports.reading import read_sources
 from ptmc_agents.reports.results import METRICS, Result, having
 from ptmc_agents.reports.style import Style
@@ -54,6 +57,7 @@ def define(parser: Parser) -> Action:
         metavar="X",
         help="a score to reach; may be repeated (default: 80%% of each task's best final score)",
     )
+    add("--best-arm", action="store_true", help="show only the best of each method's trials or grid points")
     add("--tsne", action="store_true", help="replay the kept actors, for the t-SNE and state coverage")
     return _report
 
@@ -70,11 +74,14 @@ def _report(given: Arguments) -> None:
     metric = {f"eval/{name}": name for name in METRICS}.get(given.get("metric", ""), given.get("metric"))
 
     notes: list[str] = []
-    results = read_sources(sources, notes, metric or "return")
+    results = with_versions_apart(read_sources(sources, notes, metric or "return"), notes)
     all_suites, results = groups.group(results, notes, style.suite_of)
     measured = all_suites
     if metric:
         measured, _ = groups.group(having(metric, results, notes), [], style.suite_of)
+    measured = [arms.with_trials(suite) for suite in measured]
+    if given["best_arm"]:
+        measured = [arms.best_alone(suite, metric, given["minimise"], notes) for suite in measured]
     suites, looks = style.apply(measured, notes)
     size = Size(style.width, style.panel_height)
     analyses = [Analysis(suite, metric, given["minimise"], looks, size, notes) for suite in suites]
@@ -122,6 +129,7 @@ def _sections(analysis: Analysis, levels: list[float], with_states: bool) -> lis
     return [
         *scores.learning_curves(analysis),
         *scores.final_scores(analysis),
+        *tuning.sections(analysis),
         *aggregates.interquartile_means(analysis),
         *aggregates.performance_profiles(analysis),
         *aggregates.improvements(analysis),

@@ -1,16 +1,15 @@
 """`ptmc sweep`."""
 
-import contextlib
 import functools
 import shlex
 import warnings
 from pathlib import Path
 
+from ptmc_agents.cli import study_running
 from ptmc_agents.cli.columns import print_columns
-from ptmc_agents.cli.parser import Action, Arguments, Parser, Stopped
-from ptmc_agents.cli.sweep_progress import title_of, watching
-from ptmc_agents.studies import cluster, computer, local, schedule
-from ptmc_agents.studies.jobs import Job, Pool
+from ptmc_agents.cli.parser import Action, Arguments, Parser
+from ptmc_agents.cli.sweep_progress import title_of
+from ptmc_agents.studies import extension, schedule, stale
 from ptmc_agents.studies.plan import Element, plan
 from ptmc_envs import schema
 
@@ -24,8 +23,8 @@ def define(parser: Parser) -> Action:
     parser.add_argument("study", metavar="STUDY.toml", help="the study file")
     parser.add_argument("--out", metavar="DIR", help="the study's folder (default: runs/STUDY)")
     parser.add_argument("--dry-run", action="store_true", help="check the file and list its runs")
-    parser.add_argument("--jobs", type=int, metavar="N", help="the most runs at a time (default: every CPU)")
-    parser.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster; 'local' starts one")
+    study_running.add_flags(parser)
+    parser.add_argument("--extend", action="store_true", help="where 'steps' was raised, go on from the runs")
     parser.add_argument("--index", type=int, metavar="I", help="do only this line of --dry-run, from 0")
     return functools.partial(_sweep, parser)
 
@@ -33,64 +32,54 @@ def define(parser: Parser) -> Action:
 def _sweep(parser: Parser, given: Arguments) -> None:
     if "index" in given and given.keys() & {"ray", "jobs"}:
         parser.error("--index does one run in this process, so it takes neither --ray nor --jobs")
-    if "jobs" in given:
-        schema.check("--jobs", given["jobs"], int, 1)
     study = Path(given["study"]).expanduser()
     out = Path(given.get("out") or Path("runs", study.stem)).expanduser()
 
-    with cluster.before_import(given["ray"]) if "ray" in given else contextlib.nullcontext():
-        listed = dict(enumerate(plan(study, out.resolve())))
-        if "index" in given:
-            index = schema.check("--index", given["index"], int, 0, len(listed) - 1)
-            listed = {index: listed[index]}
+    def planned() -> dict[int, Element]:
+        listed = dict(enumerate(plan(study, out.resolve(), given.get("logger"))))
+        if "index" not in given:
+            return listed
+        index = schema.check("--index", given["index"], int, 0, len(listed) - 1)
+        return {index: listed[index]}
+
+    with study_running.running(given) as runner:
+        listed = planned()
         if given["dry_run"]:
             _list(listed)
             return
         elements = list(listed.values())
+        if given["redo_stale"] and study_running.set_aside_stale(elements):
+            elements = list(planned().values())
+        if _extend(elements, given["extend"]):
+            elements = list(planned().values())
         done_before = [element for element in elements if element.job.done]
-        failed = _complete(elements, given)
+        failed = runner.complete(elements)
 
-    for element, reason in failed.items():
-        print(f"failed: {title_of(element.label, element.job)}; {reason}")
+    remark = study_running.print_faults(elements, failed)
     already = sum(element not in failed for element in done_before)
-    print(f"{out}: {len(elements) - len(failed)} of {len(elements)} runs complete ({already} already were)")
+    complete = len(elements) - len(failed)
+    print(f"{out}: {complete} of {len(elements)} runs complete ({already} already were){remark}")
     if failed:
         raise SystemExit(1)
     if "index" not in given:
         print(f"next: ptmc report {shlex.quote(str(out))}")
 
 
-def _complete(elements: list[Element], given: Arguments) -> dict[Element, str]:
-    """Do what is missing, and return why each run that is still not usable is not."""
-    jobs = schedule.missing(elements)
-    if "ray" in given:
-        _warn_of_numbered_gpus(jobs)
-    if given.get("ray", cluster.LOCAL) == cluster.LOCAL:
-        computer.require_hardware(jobs)
-    schedule.require_writable(jobs)
-    damaged = schedule.check_finished(elements)
-    if not jobs:
-        return damaged
-    try:
-        with contextlib.closing(_pool(given)) as pool, watching(elements, jobs) as watch:
-            return damaged | schedule.run_missing(elements, pool, watch)
-    except (KeyboardInterrupt, Stopped) as stop:
-        stop.add_note("the same command continues the study")
-        raise
-
-
-def _pool(given: Arguments) -> Pool:
-    if "index" in given:
-        return local.ThisProcess()
-    if "ray" in given:
-        return cluster.Cluster(given["ray"], given.get("jobs"))
-    return local.Workers(given.get("jobs"))
-
-
-def _warn_of_numbered_gpus(jobs: list[Job]) -> None:
-    for device in sorted({job.config.settings["device"] for job in jobs}):
-        if device.startswith("cuda:"):
-            warnings.warn(f"Ray gives each run any free GPU, so {device!r} is read as 'cuda'", stacklevel=2)
+def _extend(elements: list[Element], is_asked_for: bool) -> bool:
+    """Begin runs from their shorter versions, or say that this could be done. Return whether any began."""
+    shorter = {element: element.shorter for element in elements if element.shorter}
+    if shorter and not is_asked_for:
+        warnings.warn(
+            f"{len(shorter)} run(s) are here with a smaller budget, and are trained anew; --extend would go "
+            "on from those instead",
+            stacklevel=2,
+        )
+        return False
+    for element, path in shorter.items():
+        moved = extension.begin_from(path, element.job)
+        remark = f"; what it had begun is now {moved}" if moved else ""
+        print(f"extending: {title_of(element.label, element.job)}, from a copy of {path.name}{remark}")
+    return bool(shorter)
 
 
 def _list(listed: dict[int, Element]) -> None:
@@ -100,7 +89,7 @@ def _list(listed: dict[int, Element]) -> None:
         steps = f"at most {job.budget:,}" if job.is_tacit else f"{job.budget:,}"
         folder = f"{job.path.parent.name}/{job.path.name}"
         seed = str(job.config.seed)
-        rows.append((str(index), _status(job), element.label, job.config.env, seed, steps, folder))
+        rows.append((str(index), _status(element), element.label, job.config.env, seed, steps, folder))
     print_columns(rows)
     left = [element.job for element in listed.values() if not element.job.done]
     models = sum(job.is_tacit for job in schedule.missing(list(listed.values())))
@@ -110,7 +99,12 @@ def _list(listed: dict[int, Element]) -> None:
     )
 
 
-def _status(job: Job) -> str:
+def _status(element: Element) -> str:
+    job = element.job
+    if stale.changes_of(job):
+        return "stale"
+    if element.shorter:
+        return "extendable"
     if job.done:
         return "done"
     return "begun" if job.folder.config.exists() else "new"

@@ -10,8 +10,9 @@ from typing import Any
 from ptmc_agents.reports.groups import Suite
 from ptmc_agents.reports.results import METRICS, Result, Setup, checked_number, with_defaults
 from ptmc_agents.reports.tables import Cell, Table
+from ptmc_agents.runs import plugin_code
 from ptmc_agents.studies.file import at
-from ptmc_agents.studies.record import read_versioned
+from ptmc_agents.studies.record import Tuned, read_versioned
 from ptmc_envs import InputError, schema
 
 FORMAT = 2  # a setup of format 1 has only the fields of `Setup` that lack a default
@@ -101,7 +102,8 @@ def _compact(value: Any) -> str:
 
 
 def _setup(table: dict[str, Any]) -> Setup:
-    setup = schema.build(Setup, table)
+    setup = schema.build(Setup, table | {"tuned": Tuned.read(table.get("tuned"))})
+    plugin_code.check(setup.code)
     settings = with_defaults(setup.algo, setup.settings, setup.edition)
     given = [schema.check("given", name, str) for name in setup.given]
     # Format 1 has the stated value, which `ptmc train` used and a sweep did not: see `identity.as_swept`.

@@ -13,11 +13,27 @@ from ptmc_agents.reports.results import Methods, Result, Setup
 from ptmc_agents.studies.file import shown
 from ptmc_agents.studies.identity import canonical, task_for
 from ptmc_agents.studies.ids import split_id
+from ptmc_agents.studies.record import Tuned
 from ptmc_envs import InputError
 
+SHAPED = " (Shaped)"  # after the label of a method that trains on that variant
 _SHAPING = ("variant", "shaping", "scale", "gamma")
 _SIMULATED = ("SMACSim", "SMACv2Sim")
 _ON_THE_GAME = ("SMAC", "SMACv2", "smac", "smacv2")
+
+
+class Trials(NamedTuple):
+    """How many settings a method has tried on a task.
+
+    Attributes:
+        method: What its arms' labels have in common.
+        total: The number of settings.
+        tuned: The tuning that tried them, if any.
+    """
+
+    method: str
+    total: int
+    tuned: Tuned | None
 
 
 @dataclass
@@ -29,12 +45,14 @@ class Task:
         title: What figures call it.
         methods: The runs that have a learning curve.
         tacit: The runs that have a tacit model, whether they trained on or not.
+        trials: For each label of `methods`, the trials of the method that it is an arm of.
     """
 
     name: str
     title: str
     methods: Methods = field(default_factory=dict)
     tacit: Methods = field(default_factory=dict)
+    trials: dict[str, Trials] = field(default_factory=dict)
 
 
 @dataclass
@@ -110,10 +128,12 @@ def parts_of(setup: Setup) -> Parts:
     method = {name: world.pop(name) for name in trained_on if name in world}
     label = setup.label
     if "variant" in method and (label == setup.algo or (named and named.variant)):
-        label += " (Shaped)"
+        label += SHAPED
     if "gamma" in method:
         method["shaping gamma"] = method.pop("gamma")
     method |= {"algo": setup.algo} | setup.settings | dict.fromkeys(setup.given, "given") | setup.sources
+    if setup.earlier_budgets:  # its schedules have been those of each budget in turn
+        method["extended_from"] = "+".join(map(shown, setup.earlier_budgets))
     # A keyword can change anything, even the back end, so a suite's tasks all have the same ones.
     if world and named:
         suite += f" with {', '.join(sorted(world))}"
@@ -161,6 +181,10 @@ def group(
         notes.append(f"The runs come from several versions of ptmc: {', '.join(versions)}.")
     if any("tacit" in result.setup.given for result in kept.values()):
         notes.append("The wall time of a run that was given --tacit leaves out its model's pre-training.")
+    if extended := sum(bool(result.setup.earlier_budgets) for result in kept.values()):
+        notes.append(
+            f"{extended} run(s) were extended, so their schedules are not those of a run of that budget."
+        )
     return [_suite(title, members, notes) for title, members in by_suite.items()], list(kept.values())
 
 

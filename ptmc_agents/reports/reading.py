@@ -9,9 +9,10 @@ from typing import Any
 from ptmc_agents import store
 from ptmc_agents.reports import curves
 from ptmc_agents.reports.page import FILES
-from ptmc_agents.reports.results import METRICS, Result, Setup, checked_number, with_defaults
+from ptmc_agents.reports.results import Result, Setup, checked_number, with_defaults
 from ptmc_agents.reports.sources import with_sources
 from ptmc_agents.runs import config as run_config
+from ptmc_agents.runs import plugin_code
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.rows import Row, read_rows
@@ -20,12 +21,14 @@ from ptmc_agents.studies.file import at
 from ptmc_agents.studies.folders import is_named_by_sweep
 from ptmc_agents.studies.identity import as_swept
 from ptmc_agents.studies.ids import split_id
+from ptmc_agents.studies.stale import SUPERSEDED
 from ptmc_envs import InputError, schema
 
 LEFT_OUT = "Left out: "
 # A folder with any of these is taken for a run, however little else it has.
 _SIGNS_OF_A_RUN = {"config.json", "metrics.jsonl", "checkpoint.safetensors", "actors", record.NAME}
 _INSIDE_A_RUN = {"actors", "replay", "tensorboard"}
+_WIN_RATE = "eval/win_rate"
 _GATE_RATE = "tacit/gate_rate"
 _MOST_REASONS = 3  # in the error for a report without runs
 
@@ -117,6 +120,9 @@ class _Reader:
             names = {*children, *files}
             if names & _SIGNS_OF_A_RUN or record.RECIPE in names:
                 children[:] = set(children) - _INSIDE_A_RUN
+            if SUPERSEDED in children and names & {"runs", "tacit"}:
+                children.remove(SUPERSEDED)
+                self._leave_out(f"{path / SUPERSEDED}: it holds runs that a sweep has set aside")
             children.sort()
             for file in (path / name for name in sorted(files)):
                 if not file.exists():
@@ -163,6 +169,7 @@ def _read(
         raise InputError(f"{folder.path}: it is an imported policy, so it has no learning curve")
     with at(f"{config_file}: damaged"):
         config = schema.build(RunConfig, table)  # not `RunConfig.load`, which imports a user's algorithm
+        plugin_code.check(config.code)
         settings = with_defaults(config.algo, config.settings, config.edition)
 
     study = record.Record.load(folder.path) if (folder.path / record.NAME).exists() else None
@@ -197,6 +204,9 @@ def _read(
         version=str(config.versions.get("ptmc", "")),
         edition=config.edition,
         fingerprint=config.fingerprint,
+        code=config.code,
+        earlier_budgets=config.earlier_budgets,
+        tuned=study.tuned if study else None,
     )
     gate_rate = statistics.fmean(rates) if rates else None
     order = study.order if study else float("inf")
@@ -219,13 +229,14 @@ def _curve(rows: list[Row], tacit_wall_s: float) -> dict[str, list]:
     curve = {
         "steps": [row["steps"] for row in evaluations],
         "wall_s": [
-            round(checked_number("wall_s", row.get("wall_s")) + tacit_wall_s, 3) for row in evaluations
+            round(checked_number("wall_s", row.get("wall_s")) + (tacit_wall_s if row["steps"] else 0), 3)
+            for row in evaluations
         ],
     }
-    for metric in METRICS:
-        key = f"eval/{metric}"
-        if key in evaluations[-1]:
-            curve[metric] = [checked_number(key, row.get(key)) for row in evaluations]
+    curve["return"] = [checked_number("eval/return", row["eval/return"]) for row in evaluations]
+    # An outside task may show its win flag only on a win, so an evaluation without one won nothing.
+    if any(_WIN_RATE in row for row in evaluations):
+        curve["win_rate"] = [checked_number(_WIN_RATE, row.get(_WIN_RATE, 0.0)) for row in evaluations]
     return curve
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ptmc_agents.registry import ALGORITHMS
 from ptmc_agents.runs.resolving import resolve
 from ptmc_agents.studies.identity import effective
+from ptmc_agents.studies.record import Tuned
 from ptmc_envs import schema
 
 METRICS = {"return": "return", "win_rate": "win rate"}  # and what a report calls them
@@ -34,6 +35,9 @@ class Setup:
         edition: The edition of its defaults, which gives the value of a setting that is added later.
         fingerprint: The task's digest of its rules and unit data. An empty one stands for today's.
         sources: For each of `given`, what tells its source from another.
+        code: For each kind of plug-in, the digests of the sources that trained the run.
+        earlier_budgets: The budgets that the run was extended from.
+        tuned: The tuning that its settings come from, if any.
     """
 
     label: str
@@ -47,6 +51,9 @@ class Setup:
     edition: int = 1
     fingerprint: str = ""
     sources: dict = field(default_factory=dict)
+    code: dict = field(default_factory=dict)
+    earlier_budgets: list = field(default_factory=list)
+    tuned: Tuned | None = None
 
 
 @dataclass(frozen=True)

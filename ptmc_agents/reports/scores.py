@@ -41,7 +41,9 @@ def final_scores(analysis: Analysis) -> list[Section]:
     Args:
         analysis: The suite.
     """
-    metrics = METRICS | {analysis.metric: analysis.metric_name}
+    runs = [result for task in analysis.tasks for results in task.methods.values() for result in results]
+    named = METRICS | {analysis.metric: analysis.metric_name}
+    metrics = {key: name for key, name in named.items() if any(key in result.curve for result in runs)}
     rows: list[list[Cell]] = []
     for task in analysis.tasks:
         for label, results in task.methods.items():

@@ -153,7 +153,7 @@ def _checkpoints(task: str, methods: Methods, seed: int | None, notes: list[str]
 
 def _replay(label: str, result: Result, path: Path) -> list[_Checkpoint]:
     folder = RunFolder(path)
-    kept = np.array(result.curve["steps"])
+    kept = np.array([steps for steps in result.curve["steps"] if steps])
     chosen = sorted({int(kept[abs(kept - share * result.setup.budget).argmin()]) for share in SHARES})
     visits = [visit(folder, steps, 0) for steps in chosen]
     held_out = visit(folder, chosen[-1], EPISODES).states

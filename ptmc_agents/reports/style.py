@@ -10,7 +10,6 @@ from matplotlib.mathtext import MathTextParser
 
 from ptmc_agents.reports.groups import Suite
 from ptmc_agents.reports.looks import LINES, MARKERS, Look, default_looks
-from ptmc_agents.reports.results import Methods
 from ptmc_agents.reports.tables import Typeset
 from ptmc_agents.studies.file import at
 from ptmc_envs import InputError, schema
@@ -124,7 +123,7 @@ class Style:
         return [suite for suite in styled if suite.tasks], looks
 
     def _styled(self, suite: Suite, names: dict[str, str]) -> Suite:
-        def chosen(methods: Methods) -> Methods:
+        def chosen(methods: dict[str, _Entry]) -> dict[str, _Entry]:
             order = names if self.methods else methods
             return {names[label]: methods[label] for label in order if label in methods and label in names}
 
@@ -132,7 +131,11 @@ class Style:
         for task in suite.tasks:
             title = self.tasks.get(task.name, task.title)
             task = dataclasses.replace(
-                task, title=title, methods=chosen(task.methods), tacit=chosen(task.tacit)
+                task,
+                title=title,
+                methods=chosen(task.methods),
+                tacit=chosen(task.tacit),
+                trials=chosen(task.trials),
             )
             if task.methods or task.tacit:
                 tasks.append(task)

@@ -19,17 +19,17 @@ from gymnasium.vector import VectorEnv
 import ptmc_envs
 from ptmc_agents import plugins, store
 from ptmc_agents.registry import algorithm, algorithm_name
-from ptmc_agents.runs import resolving
+from ptmc_agents.runs import plugin_code, resolving
 from ptmc_agents.settings import EDITION, Settings
 from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.memory import Need
 from ptmc_envs import InputError, TaskSpec, schema
 
-FORMAT = 2  # format 1 has no `imported`, `fingerprint` or `edition`, which is then 1
+FORMAT = 2  # format 1 has no `imported`, `fingerprint`, `code` or `edition`, which is then 1
 MIN_STEPS = 10
 MAX_STEPS = 10**12
-# The settings that say where and how safely a run computes. They are no part of its identity.
-WITHOUT_EFFECT = ("checkpoint_seconds", "device", "threads")
+# The settings that say where a run computes, saves and logs. They are no part of its identity.
+WITHOUT_EFFECT = ("checkpoint_seconds", "device", "logger", "logger_group", "threads")
 _TRAINERS_KEYWORDS = ("num_envs", "autoreset_mode", "vectorization_mode", "render_mode")
 _LIBRARIES = ("ptmc", "torch", "numpy", "numba")
 Group = TypeVar("Group", bound=Settings)
@@ -55,6 +55,7 @@ class RunConfig:
         edition: The edition of the defaults that the settings were resolved with.
         fingerprint: The task's digest of its rules and unit data. It is empty in format 1.
         earlier_budgets: The budgets that the run had before each time that it was extended, in order.
+        code: For each kind of plug-in, a digest of each version of its source that has trained the run.
         unnamed: The environment, where no name can bring it back. It is never stored.
     """
 
@@ -72,6 +73,7 @@ class RunConfig:
     edition: int = 1
     fingerprint: str = ""
     earlier_budgets: list = dataclasses.field(default_factory=list)
+    code: dict = dataclasses.field(default_factory=dict)
     unnamed: Any = None
 
     @classmethod
@@ -130,7 +132,7 @@ class RunConfig:
             unnamed=unnamed,
         )
         config.learner_type.memory_needs(task, config.learner_settings, config.steps)  # raises past a limit
-        return config
+        return dataclasses.replace(config, code=config.present_code)
 
     @classmethod
     def load(cls, path: Path) -> "RunConfig":
@@ -148,6 +150,7 @@ class RunConfig:
         store.require_known_format(path, table.pop("format"), FORMAT)
         try:
             config = schema.build(cls, table)
+            plugin_code.check(config.code)
             settings = resolving.resolve(config.algo, config.settings, edition=config.edition)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
@@ -162,6 +165,12 @@ class RunConfig:
         names = [field.name for field in dataclasses.fields(self) if field.name != "unnamed"]
         table = {"format": FORMAT} | {name: getattr(self, name) for name in names}
         store.write_atomically(path, f"{json.dumps(table, indent=2)}\n".encode())
+
+    @property
+    def present_code(self) -> plugin_code.Code:
+        """The digests of the run's plug-ins as this process has them."""
+        named = plugin_code.plugins_of(self.algo, self.env, self.env_args, self.settings)
+        return plugin_code.present_code(named)
 
     @property
     def learner_type(self) -> type[Learner]:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+from ptmc_agents import store
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import LOCK, unused_path
 from ptmc_agents.studies import record
@@ -37,20 +38,22 @@ class Folders:
 
     Attributes:
         editions: The editions of the configs that are there.
+        stored: The config that each folder holds, if it can be used.
     """
 
     def __init__(self, parent: Path, file: str, key: Callable[[RunConfig], str]) -> None:
         self.editions: set[int] = set()
+        self.stored: dict[Path, RunConfig] = {}
         self._parent = parent
         self._key = key
         self._known: dict[str, Path] = {}  # by key
-        self._identified: set[Path] = set()
+        self._budgets: set[int] = set()
         self._faults: dict[Path, str] = {}
         if parent.exists() and not parent.is_dir():
             raise InputError(f"{parent} is not a folder; move it away, or choose another --out")
         # Of two copies of a run, a complete one is taken.
         for path in sorted(parent.glob("*"), key=lambda path: (not (path / record.NAME).exists(), path)):
-            if is_named_by_sweep(path) or (path / file).exists():
+            if is_named_by_sweep(path) or ((path / file).exists() and path.suffix != store.PARTIAL):
                 self._identify(path / file)
 
     def holds(self, config: RunConfig) -> bool:
@@ -60,6 +63,16 @@ class Folders:
             config: The run's config.
         """
         return self._key(config) in self._known
+
+    def shorter(self, config: RunConfig) -> list[Path]:
+        """Return the folders whose configs differ from one only by a smaller budget.
+
+        Args:
+            config: The run's config.
+        """
+        budgets = sorted((steps for steps in self._budgets if steps < config.steps), reverse=True)
+        paths = [self._known.get(self._key(dataclasses.replace(config, steps=steps))) for steps in budgets]
+        return [path for path in paths if path in self.stored]
 
     def of(self, config: RunConfig, *words: str) -> Path:
         """Return the folder that holds a config, or the name for a new one.
@@ -73,7 +86,7 @@ class Folders:
             name = "_".join(re.sub(r"[^A-Za-z0-9]+", "-", word)[:_MAX_WORD].strip("-") for word in words)
             digest = hashlib.sha256(key.encode()).hexdigest()[:12]
             path = self._parent / f"{name}_seed{config.seed}_{digest}"
-            if path in self._identified:
+            if path in self.stored:
                 warnings.warn(
                     f"the config in {path} has been changed, so its run begins again in a new folder",
                     stacklevel=2,
@@ -107,5 +120,6 @@ class Folders:
             self._faults[folder] = f"{file}: damaged ({error!r})"
         else:
             self._known.setdefault(key, folder)
-            self._identified.add(folder)
+            self.stored[folder] = config
+            self._budgets.add(config.steps)
             self.editions.add(config.edition)

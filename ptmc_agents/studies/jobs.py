@@ -15,6 +15,7 @@ import filelock
 from ptmc_agents import store
 from ptmc_agents.algorithms.ptmc.pretraining import pretrain_alone, pretraining_cap
 from ptmc_agents.errors import Diverged
+from ptmc_agents.runs import plugin_code
 from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig
 from ptmc_agents.runs.folder import LOCK, RunFolder
 from ptmc_agents.runs.launch import begin_run, continue_run
@@ -49,6 +50,11 @@ class Job:
         return RunFolder(self.path)
 
     @property
+    def config_file(self) -> Path:
+        """The file in which it keeps its config, once it has begun."""
+        return self.path / record.RECIPE if self.is_tacit else self.folder.config
+
+    @property
     def budget(self) -> int:
         """The most steps that it takes."""
         return pretraining_cap(self.config) if self.is_tacit else self.config.steps
@@ -74,6 +80,16 @@ class Job:
         last_file = self.folder.tacit_model if self.is_tacit else self.path / record.NAME
         return last_file.exists()
 
+    def recorded_code(self) -> plugin_code.Code:
+        """Return the digests of the plug-ins that have shaped it, if it has begun and is not damaged."""
+        try:
+            code = RunConfig.load(self.config_file).code
+        except (InputError, OSError):
+            return {}
+        return {
+            kind: code[kind] for kind in code if not self.is_tacit or kind in plugin_code.PRETRAINING_KINDS
+        }
+
     def outcome(self) -> str:
         """Return the result of a complete job in words. A damaged file is refused by name."""
         if self.is_tacit:
@@ -87,10 +103,12 @@ class Ended(NamedTuple):
     Attributes:
         error: Why it failed, in one line. It is empty if the job succeeded.
         details: The traceback, if there is one.
+        diverged: Whether the error is that a loss or the weights became NaN or infinite.
     """
 
     error: str = ""
     details: str = ""
+    diverged: bool = False
 
 
 Event = int | str | Ended  # the steps so far, a warning, or the end
@@ -151,7 +169,7 @@ def failure(error: BaseException) -> Ended:
     """
     kind = "" if isinstance(error, InputError | Diverged) else f"{type(error).__name__}: "
     one_line = " ".join(f"{kind}{error}".split())
-    return Ended(one_line, "".join(traceback.format_exception(error)))
+    return Ended(one_line, "".join(traceback.format_exception(error)), isinstance(error, Diverged))
 
 
 def _train(job: Job, tell: Tell) -> None:
@@ -163,14 +181,21 @@ def _train(job: Job, tell: Tell) -> None:
     if not folder.config.exists():
         if contents := _contents(job.path, folder.config):
             raise InputError(f"{folder.config}: no such file, beside {', '.join(contents)}; {REMEDY}")
-        begin_run(dataclasses.replace(job.config, tacit=tacit), folder, on_row)
+        begin_run(dataclasses.replace(job.config, tacit=tacit, code=_first_code(job)), folder, on_row)
         return
     if not folder.checkpoint.exists():
         with folder.locked():
-            _prepare_first_step(folder, tacit)
+            _prepare_first_step(folder, tacit, _first_code(job))
         tell(f"{folder.checkpoint} was never written, so the run begins from its first step")
     present = {name: job.config.settings[name] for name in WITHOUT_EFFECT}
     continue_run(folder, on_row, settings=present)
+
+
+def _first_code(job: Job) -> plugin_code.Code:
+    """Return the code that a job begins with: this process's, and whatever shaped its tacit model."""
+    present = job.config.present_code
+    inherited = job.needs.recorded_code() if job.needs else {}
+    return present | plugin_code.joined(inherited, present)
 
 
 def _contents(path: Path, config: Path) -> list[str]:
@@ -179,12 +204,12 @@ def _contents(path: Path, config: Path) -> list[str]:
     return sorted(entry.name for entry in path.glob("*") if entry.name not in leftovers)
 
 
-def _prepare_first_step(folder: RunFolder, tacit: str) -> None:
+def _prepare_first_step(folder: RunFolder, tacit: str, code: plugin_code.Code) -> None:
     """Ready a run that was killed before its first checkpoint, and refuse one that has lost a later one."""
     if read_rows(folder.metrics) or folder.actors.exists():
         raise InputError(f"{folder.checkpoint}: no such file, although the run had begun; {REMEDY}")
     # The study may have moved since, or be on another computer now.
-    dataclasses.replace(folder.read_config(), tacit=tacit).save(folder.config)
+    dataclasses.replace(folder.read_config(), tacit=tacit, code=code).save(folder.config)
 
 
 def _pretrain(job: Job, tell: Tell) -> None:
@@ -199,10 +224,9 @@ def _pretrain(job: Job, tell: Tell) -> None:
     try:
         if job.done:
             return
-        recipe = job.path / record.RECIPE
-        if recipe.exists():
+        if job.config_file.exists():
             tell(f"{folder.tacit_model} is not there, so its pre-training begins again")
-        job.config.save(recipe)
+        dataclasses.replace(job.config, code=_first_code(job)).save(job.config_file)
         rows: list[Row] = []
 
         def on_row(row: Row) -> None:

@@ -15,6 +15,9 @@ from ptmc_agents import plugins
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.plugin_code import changed_kinds
+from ptmc_agents.runs.rows import read_rows
 from ptmc_agents.settings import EDITION
 from ptmc_agents.studies import record
 from ptmc_agents.studies.file import Arm, at, read_study
@@ -22,6 +25,7 @@ from ptmc_agents.studies.folders import Folders
 from ptmc_agents.studies.identity import as_swept, canonical, pretrainer, run_key, tacit_key, task_for
 from ptmc_agents.studies.ids import split_id
 from ptmc_agents.studies.jobs import Job
+from ptmc_agents.studies.record import Tuned
 from ptmc_envs import InputError
 
 _SCENARIO_ENDINGS = (".toml", ".yaml", ".yml", ".json")
@@ -36,14 +40,87 @@ class Element:
         label: What reports call its method.
         order: The place of that label in the study.
         job: Its run, or with `pretrain_only` its tacit model.
+        tuned: The tuning that its settings come from, if any.
+        shorter: The folder of the same run with a smaller budget, if extending that would save steps.
     """
 
     label: str
     order: int
     job: Job
+    tuned: Tuned | None = None
+    shorter: Path | None = None
 
 
-def plan(path: Path, out: Path) -> list[Element]:
+class Placer:
+    """Gives each config its job in a study's folder. Configs of the same run or tacit model share one.
+
+    Args:
+        out: The study's folder, which need not exist.
+
+    Attributes:
+        runs: The folders of its runs.
+        models: The folders of its tacit models.
+    """
+
+    def __init__(self, out: Path) -> None:
+        if out.exists() and not out.is_dir():
+            raise InputError(f"{out} is not a folder; choose another --out")
+        self.runs = Folders(out / "runs", "config.json", run_key)
+        self.models = Folders(out / "tacit", record.RECIPE, tacit_key)
+        self._jobs: dict[Path, Job] = {}
+
+    def element(self, arm: Arm, config: RunConfig, order: int) -> Element:
+        """Return one run of an arm.
+
+        Args:
+            arm: The arm.
+            config: Its config on one task, with one seed.
+            order: The place of its label in the study.
+        """
+        tuned = arm.tuned
+        if tuned:
+            tuned = dataclasses.replace(tuned, on_this_task=config.env in arm.tuned_envs)
+        job = self._job(arm, config)
+        return Element(arm.label, order, job, tuned, self._shorter(job))
+
+    def _job(self, arm: Arm, config: RunConfig) -> Job:
+        if arm.pretrain_only and (model := self._model(config)):
+            return model
+        named = split_id(config.env)
+        path = self.runs.of(config, arm.algo, named.name if named else Path(config.env).name)
+        stored = self.runs.stored.get(path, config)
+        first_budget = [*stored.earlier_budgets, config.steps][0]  # an extended run keeps its model
+        model = self._model(dataclasses.replace(config, steps=first_budget))
+        return self._jobs.setdefault(path, Job(config, path, needs=model))
+
+    def _model(self, config: RunConfig) -> Job | None:
+        base = pretrainer(config)
+        if base is None:
+            return None
+        path = self.models.of(config, base)
+        return self._jobs.setdefault(path, Job(config, path, is_tacit=True))
+
+    def _shorter(self, job: Job) -> Path | None:
+        """Return the shorter version that has come the furthest, if that is further than the run itself."""
+        if job.is_tacit or job.done:
+            return None
+        usable = [
+            path
+            for path in self.runs.shorter(job.config)
+            if RunFolder(path).checkpoint.exists()
+            and not changed_kinds(self.runs.stored[path].code, job.config.code)
+        ]
+        furthest = max([job.path, *usable], key=_steps_taken) if usable else job.path
+        return None if furthest == job.path else furthest
+
+
+def _steps_taken(path: Path) -> int:
+    with contextlib.suppress(InputError, OSError, IndexError):
+        return read_rows(RunFolder(path).metrics)[-1]["steps"]
+    return 0
+
+
+def plan(path: Path, out: Path, logger: str | None = None) -> list[Element]:
     """Return a study's runs seed by seed, so that an unfinished study has every arm.
 
     A run that two arms share is listed once.
@@ -51,13 +128,15 @@ def plan(path: Path, out: Path) -> list[Element]:
     Args:
         path: The study file.
         out: The study's folder, which need not exist.
+        logger: The logger of every run, in place of any that the file names.
     """
     with at(path):
-        study = read_study(path)
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is not a folder; choose another --out")
-    runs = Folders(out / "runs", "config.json", run_key)
-    models = Folders(out / "tacit", record.RECIPE, tacit_key)
+        study = read_study(path, logger)
+        if any(arm.ranges for arm in study.arms):
+            raise InputError("it has 'ranges', so it is for ptmc tune, which writes a study of the winners")
+    placer = Placer(out)
+    runs = placer.runs
+    models = placer.models
 
     def count_stored(edition: int) -> int:
         seeded = _seeded(candidates[edition])
@@ -67,7 +146,7 @@ def plan(path: Path, out: Path) -> list[Element]:
     stored_editions = sorted(runs.editions | models.editions, reverse=True)
     editions = [study.edition] if study.edition else stored_editions or [EDITION]
     with at(path):
-        candidates = {edition: _configs(study.arms, edition, path.parent) for edition in editions}
+        candidates = {edition: configs_of(study.arms, edition, path.parent) for edition in editions}
     edition = max(editions, key=count_stored) if len(editions) > 1 else editions[0]
     if edition != EDITION and not study.edition:
         warnings.warn(
@@ -77,7 +156,7 @@ def plan(path: Path, out: Path) -> list[Element]:
         )
     if edition == 1 and any(arm.settings.get("pretrain_test_steps", 1) != 1 for arm in study.arms):
         warnings.warn("in edition 1, a study's 'pretrain_test_steps' is always 1", stacklevel=2)
-    elements = _elements(candidates[edition], runs, models)
+    elements = _elements(candidates[edition], placer)
     runs.warn_of_faults()
     models.warn_of_faults()
     return elements
@@ -90,28 +169,24 @@ def _seeded(configs: _Configs) -> Iterator[tuple[Arm, RunConfig]]:
                 yield arm, dataclasses.replace(config, seed=seed)
 
 
-def _elements(configs: _Configs, runs: Folders, models: Folders) -> list[Element]:
+def _elements(configs: _Configs, placer: Placer) -> list[Element]:
     labels = dict.fromkeys(arm.label for arm, _ in configs)
     order = {label: index for index, label in enumerate(labels)}
-    tacit_jobs: dict[Path, Job] = {}
     elements: dict[Path, Element] = {}
     for arm, config in _seeded(configs):
-        model = None
-        if base := pretrainer(config):
-            path = models.of(config, base)
-            model = tacit_jobs.setdefault(path, Job(config, path, is_tacit=True))
-        if model and arm.pretrain_only:
-            job = model
-        else:
-            named = split_id(config.env)
-            task_name = named.name if named else Path(config.env).name
-            job = Job(config, runs.of(config, arm.algo, task_name), needs=model)
-        elements.setdefault(job.path, Element(arm.label, order[arm.label], job))
+        element = placer.element(arm, config, order[arm.label])
+        elements.setdefault(element.job.path, element)
     return list(elements.values())
 
 
-def _configs(arms: list[Arm], edition: int, beside: Path) -> _Configs:
-    """Return each arm's config on each of its tasks, after every check that needs no training."""
+def configs_of(arms: list[Arm], edition: int, beside: Path) -> _Configs:
+    """Return each arm's config on each of its tasks, after every check that needs no training.
+
+    Args:
+        arms: The arms.
+        edition: The edition of the defaults.
+        beside: The folder of the study file.
+    """
     configs = []
     tasks_with_prior: set[str] = set()
     for arm in arms:
@@ -119,7 +194,7 @@ def _configs(arms: list[Arm], edition: int, beside: Path) -> _Configs:
             algorithm(arm.algo)
         for env in arm.envs:
             with at(f"{arm.place} ({arm.label}) with {env!r} of 'envs'"):
-                env_args = _with_scenario_beside(env, arm.env_args, beside)
+                env_args = with_scenario_beside(env, arm.env_args, beside)
                 config = RunConfig.create(
                     arm.algo, env, arm.steps, 0, env_args, arm.settings, arm.presets, edition
                 )
@@ -134,9 +209,24 @@ def _configs(arms: list[Arm], edition: int, beside: Path) -> _Configs:
     return configs
 
 
-def _with_scenario_beside(env: str, env_args: dict[str, Any], beside: Path) -> dict[str, Any]:
-    """Return the keywords, with the path of a scenario file taken from the study file's folder."""
-    is_file = env.lower().endswith(_SCENARIO_ENDINGS)
+def is_scenario_file(env: str) -> bool:
+    """Return whether an entry of `envs` names a file.
+
+    Args:
+        env: The entry.
+    """
+    return env.lower().endswith(_SCENARIO_ENDINGS)
+
+
+def with_scenario_beside(env: str, env_args: dict[str, Any], beside: Path) -> dict[str, Any]:
+    """Return an environment's keywords, with the path of a scenario file taken from the study file's folder.
+
+    Args:
+        env: An entry of `envs`.
+        env_args: The keywords that the study gives it.
+        beside: The folder of the study file.
+    """
+    is_file = is_scenario_file(env)
     scenario = env_args.get("scenario", env if is_file else None)
     if not isinstance(scenario, str):
         return env_args

@@ -11,9 +11,37 @@ from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.rows import read_rows
 from ptmc_envs import InputError, schema
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `tuned`, and a record without it is still written so
 NAME = "study.json"
 RECIPE = "recipe.json"  # beside a shared tacit model: the config of the first run that needed it
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The tuning that a run's settings come from.
+
+    Attributes:
+        trials: How many settings were tried for its method.
+        seeds: The seeds that they were tried on.
+        on_this_task: Whether the run's task is among those that they were tried on.
+    """
+
+    trials: int = schema.field(low=1)
+    seeds: list = dataclasses.field(default_factory=list)
+    on_this_task: bool = False
+
+    def __post_init__(self) -> None:
+        for seed in self.seeds:
+            schema.check("seeds", seed, int)
+
+    @classmethod
+    def read(cls, table: Any) -> "Tuned | None":
+        """Return what a file says of a run's tuning.
+
+        Args:
+            table: Its fields, or None if the run was not tuned.
+        """
+        return None if table is None else schema.build(cls, schema.check("tuned", table, dict))
 
 
 @dataclass(frozen=True)
@@ -24,11 +52,13 @@ class Record:
         label: What reports call the run's method.
         order: The place of that label in the study.
         tacit_wall_s: The seconds that the shared tacit model took, which the run's own `wall_s` leaves out.
+        tuned: The tuning that its settings come from, if any.
     """
 
     label: str
     order: int
     tacit_wall_s: float = 0.0
+    tuned: Tuned | None = None
 
     def save(self, folder: Path) -> None:
         """Write the record, atomically, unless the file already says the same.
@@ -36,7 +66,8 @@ class Record:
         Args:
             folder: The run's folder.
         """
-        text = json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, indent=2) + "\n"
+        fields = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        text = json.dumps({"format": FORMAT if self.tuned else 1, **fields}, indent=2) + "\n"
         path = folder / NAME
         if not path.is_file() or path.read_bytes() != text.encode():
             store.write_atomically(path, text.encode())
@@ -50,7 +81,7 @@ class Record:
         """
         table = read_versioned(folder / NAME, FORMAT)
         try:
-            return schema.build(cls, table)
+            return schema.build(cls, table | {"tuned": Tuned.read(table.get("tuned"))})
         except InputError as error:
             raise InputError(f"{folder / NAME}: damaged ({error})") from None
 

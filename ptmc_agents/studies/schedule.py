@@ -77,6 +77,7 @@ def run_missing(elements: list[Element], pool: Pool, watch: Watcher) -> dict[Ele
     waiting = dict.fromkeys(missing(elements))
     unfinished = set(waiting)
     failed: dict[Job, str] = {}
+    diverged: set[Job] = set()
 
     def tell(job: Job, event: Event) -> None:
         if isinstance(event, Ended):
@@ -86,6 +87,8 @@ def run_missing(elements: list[Element], pool: Pool, watch: Watcher) -> dict[Ele
                 except (InputError, OSError) as error:
                     event = failure(error)
             unfinished.remove(job)
+            if event.diverged:
+                diverged.add(job)
             if event.error:
                 failed[job] = _keep_error(job, event)
             elif _error_file(job).is_file():
@@ -97,7 +100,8 @@ def run_missing(elements: list[Element], pool: Pool, watch: Watcher) -> dict[Ele
             if job.needs in unfinished:
                 continue
             if job.needs in failed:
-                tell(job, Ended(f"its tacit model failed ({failed[job.needs]})"))
+                reason = f"its tacit model failed ({failed[job.needs]})"
+                tell(job, Ended(reason, diverged=job.needs in diverged))
             elif pool.has_room(job):
                 pool.start(job)
             else:
@@ -116,7 +120,7 @@ def _record(element: Element) -> None:
         seconds = Record.load(job.path).tacit_wall_s
     else:
         seconds = _seconds_of(job.needs) if job.needs else 0.0
-    Record(element.label, element.order, seconds).save(job.path)
+    Record(element.label, element.order, seconds, element.tuned).save(job.path)
 
 
 def _seconds_of(model: Job) -> float:
