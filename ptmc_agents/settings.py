@@ -14,7 +14,9 @@ Overrides = Mapping[str, Mapping[str, Any]]
 EDITION = 2
 EVERY_TASK = "all"
 ENGINE_ENVS = 8  # side by side, where each environment is a copy of an outside program
-NETWORKS = ("mlp", "gru")
+NETWORKS = ("mlp", "gru")  # those that read one flat vector
+UNIT_NETWORKS = ("units", "units-gru")
+RECURRENT_NETWORKS = ("gru", "units-gru")
 _AS_GIVEN = dict(input_scale="none", convolve=False)  # observations reach a linear first layer unchanged
 
 
@@ -112,11 +114,15 @@ class RunSettings(Settings):
 class NetworkSettings(Settings):
     """What an agent's network is. Two runs that agree on these settings can share weights."""
 
-    network: str = field("mlp", "mlp (feed-forward), gru (recurrent), or module:name of your own Network")
+    network: str = field(
+        "mlp", "mlp or gru (flat), units or units-gru (structured), or module:name of your own Network"
+    )
     encoder: str = field("", "module:name of your own torch Module(obs_dim, width), as the first layer")
     convolve: bool = field(False, "read the observation's pictures and grids with convolutions")
     width: int = field(64, "units in each hidden layer", 1, 4096)
     sharing: bool = field(True, "all agents use one network; without it, each has its own")
+    unit_width: int = field(32, "units in the layers that read one unit or score one action", 1, 4096)
+    compass: bool = field(False, "let the units network tell north from east, where a map is not symmetric")
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
     input_scale: Literal["none", "bounds", "running"] = field(
@@ -130,14 +136,22 @@ class NetworkSettings(Settings):
         "outside": dict(input_scale="bounds"),
         "gymnasium": dict(agent_id=True),
         "pictures": dict(convolve=True),
+        "outside units": dict(input_scale="none", agent_id=False),
+        "pictures units": dict(input_scale="bounds", convolve=False, width=192),
+        "predator_prey units": dict(width=192),
+        "pacmen units": dict(width=192, compass=True),
+        "combat units": dict(width=64, agent_id=False, compass=True),
+        "football units": dict(width=64, agent_id=False, compass=True),
     }
     # A user's first layer is written for the observations as the task gives them.
     implies: ClassVar[Overrides] = {"encoder": _AS_GIVEN}
     former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _AS_GIVEN}}
 
     def __post_init__(self) -> None:
-        if self.network not in NETWORKS and ":" not in self.network:
-            raise schema.unknown("network", self.network, NETWORKS)
+        if self.network not in NETWORKS + UNIT_NETWORKS and ":" not in self.network:
+            raise schema.unknown("network", self.network, NETWORKS + UNIT_NETWORKS)
+        if self.network in UNIT_NETWORKS and (self.encoder or self.convolve):
+            raise InputError(f"'encoder' and 'convolve' are first layers for mlp and gru, not {self.network}")
         if self.encoder and self.convolve:
             raise InputError("'encoder' and 'convolve' both replace the first layer; choose one")
 

@@ -12,7 +12,10 @@ from typing_extensions import override
 
 from ptmc_agents.algorithms.footprint import batch_rows, part_need
 from ptmc_agents.nets.layers import mlp
-from ptmc_agents.settings import field
+from ptmc_agents.nets.shape import Shape
+from ptmc_agents.nets.units import packing
+from ptmc_agents.nets.units.team import StateEncoder, has_agent_rows
+from ptmc_agents.settings import UNIT_NETWORKS, field
 from ptmc_agents.trainers.choice import Choice
 from ptmc_agents.trainers.memory import Need
 from ptmc_agents.trainers.q_settings import QSettings
@@ -67,8 +70,40 @@ class MonotoneMixer(nn.Module):
         return (hidden * self.w2(state).abs()).sum(-1, keepdim=True) + self.v(state)
 
 
+class UnitMixer(nn.Module):
+    """QMIX's mixer on the state's units. Each agent's weights come from its own row, and the dead have none.
+
+    Args:
+        task: What the task declares. Its state must have a row for each agent.
+        settings: The run's settings.
+        latent_size: The size of the actor's latent, if it has one. The latent counts as state.
+    """
+
+    def __init__(self, task: TaskSpec, settings: QmixSettings, latent_size: int = 0) -> None:
+        super().__init__()
+        self.encoder = StateEncoder(Shape.of(task), settings, task.state.size + latent_size)
+        self.w1 = nn.Linear(settings.unit_width, settings.mixer_width)
+        self.b1 = nn.Linear(settings.width, settings.mixer_width)
+        self.w2 = nn.Linear(settings.width, settings.mixer_width)
+        self.v = nn.Linear(settings.width, 1)
+
+    def forward(self, choice: Choice) -> Tensor:
+        """Return the team's value, [T+1, B, 1].
+
+        Args:
+            choice: A batch, its Q-values and a joint action for each row.
+        """
+        states = torch.cat([choice.state, choice.batch.latent], -1).flatten(0, -2)
+        context, owner, place, features = self.encoder(states)
+        utilities = choice.utilities.flatten().index_select(0, place)
+        weighted = packing.summed(utilities[:, None] * self.w1(features).abs(), owner, len(states))
+        hidden = nn.functional.elu(weighted + self.b1(context))
+        value = (hidden * self.w2(context).abs()).sum(-1, keepdim=True) + self.v(context)
+        return value.unflatten(0, choice.state.shape[:-1])
+
+
 class Qmix(ReplayLearner):
-    """The replay loop with a `MonotoneMixer`."""
+    """The replay loop with a `MonotoneMixer`, or with a `UnitMixer` beside the units network."""
 
     settings: QmixSettings
     settings_type = QmixSettings
@@ -76,6 +111,8 @@ class Qmix(ReplayLearner):
     @override
     def make_mixer(self) -> nn.Module:
         settings = self.settings
+        if settings.network in UNIT_NETWORKS and has_agent_rows(self.shape):
+            return UnitMixer(self.task, settings, self.actor.latent_size)
         return MonotoneMixer(self.task, settings.mixer_width, settings.hypernet_width, self.actor.latent_size)
 
     @classmethod

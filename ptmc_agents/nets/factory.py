@@ -7,7 +7,8 @@ from ptmc_agents.nets.flat import FlatNetwork
 from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.separate import SeparateNetworks
 from ptmc_agents.nets.shape import Shape
-from ptmc_agents.settings import NETWORKS, NetworkSettings
+from ptmc_agents.nets.units.choosing import make_unit_network
+from ptmc_agents.settings import NETWORKS, UNIT_NETWORKS, NetworkSettings
 from ptmc_envs import InputError
 
 
@@ -27,6 +28,8 @@ def make_network(shape: Shape, settings: NetworkSettings, role: Role) -> Network
 def _make_one(shape: Shape, settings: NetworkSettings, role: Role) -> Network:
     if settings.network in NETWORKS:
         return FlatNetwork(shape, settings, role)
+    if settings.network in UNIT_NETWORKS:
+        return make_unit_network(shape, settings, role)
     network = plugins.load("network", settings.network, Network)(shape, settings, role)
     _require_interface(network)
     return network

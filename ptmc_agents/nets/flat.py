@@ -65,7 +65,7 @@ class FlatNetwork(Network):
     def _first_hidden_layer(self, inputs: Inputs) -> Tensor:
         """Return [T * B * N, width]. The rows are flat, as changing a view in place costs two more copies."""
         if type(self.from_obs) is nn.Linear:
-            rows = skipping_zeros(self.from_obs, inputs.obs.flatten(0, -2))
+            rows = skipping_zeros(inputs.obs.flatten(0, -2), self.from_obs.weight, self.from_obs.bias)
         else:  # another encoder may need its output, unchanged, for its gradient
             rows = self.from_obs(inputs.obs).flatten(0, -2).clone()
         if self.from_id is not None or self.from_action is not None:

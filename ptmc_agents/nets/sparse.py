@@ -19,24 +19,24 @@ _trailing_zeros: Any = numbers.trailing_zeros
 _OPTIONS: dict[str, Any] = {"cache": True, "fastmath": {"contract"}, "_nrt": False}
 
 
-def skipping_zeros(layer: nn.Linear, rows: Tensor) -> Tensor:
-    """Return `layer(rows)`, up to rounding. It is faster where long rows on the CPU are mostly zero.
+def skipping_zeros(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Return a linear layer's outputs. It is faster where long rows on the CPU are mostly zero.
 
     Args:
-        layer: A linear layer with a bias.
         rows: [R, features].
+        weight: [outputs, features].
+        bias: [outputs].
     """
-    if torch.compiler.is_exporting():  # an exported graph cannot hold our kernels
-        return layer(rows)
-    if rows.shape[1] < MIN_FEATURES or not rows.is_cpu or rows.requires_grad:
-        return layer(rows)
+    is_exporting = torch.compiler.is_exporting()  # an exported graph cannot hold our kernels
+    if is_exporting or rows.shape[1] < MIN_FEATURES or not rows.is_cpu or rows.requires_grad:
+        return nn.functional.linear(rows, weight, bias)
     values = np.ascontiguousarray(rows.numpy())
     sample = values[:: len(values) // SAMPLED_ROWS + 1]
     if np.count_nonzero(sample != 0) >= MAX_DENSITY * sample.size:
-        return layer(rows)
+        return nn.functional.linear(rows, weight, bias)
     if torch.is_grad_enabled():
-        return _Product.apply(values, layer.weight, layer.bias)
-    product, _ = _multiply(values, layer.weight, layer.bias)
+        return _Product.apply(values, weight, bias)
+    product, _ = _multiply(values, weight, bias)
     return product
 
 

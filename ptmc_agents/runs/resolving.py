@@ -8,7 +8,7 @@ from typing import Any
 
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import ALGORITHMS, SWITCHES, algorithm
-from ptmc_agents.settings import EDITION, RunSettings, Settings, field
+from ptmc_agents.settings import EDITION, UNIT_NETWORKS, RunSettings, Settings, field
 from ptmc_agents.trainers.buffer import bytes_per_step
 from ptmc_envs import InputError, TaskSpec, schema
 
@@ -145,6 +145,10 @@ def resolve(
     for preset in presets:
         if preset not in known_presets:
             raise schema.unknown(f"preset for {algo}:", preset, known_presets)
+
+    network = given.get("network") or (suggested or {}).get("network")
+    if network in UNIT_NETWORKS:
+        families = [*families, *(f"{family} units" for family in families)]
 
     resolved: dict[str, Any] = {}
     for group in groups:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ptmc_agents.settings import LearnerSettings, Overrides, field
+from ptmc_agents.settings import RECURRENT_NETWORKS, LearnerSettings, Overrides, field
 from ptmc_envs import InputError
 
 
@@ -44,7 +44,7 @@ class PPOSettings(LearnerSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.network == "gru":
+        if self.network in RECURRENT_NETWORKS:
             self.require_whole_chunks()
 
     def require_whole_chunks(self) -> None:

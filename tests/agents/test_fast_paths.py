@@ -33,18 +33,23 @@ def gradients(output, module):
 def test_skipping_zeros_is_the_linear_layer(features, density, skips):
     layer, rows = nn.Linear(features, 21), torch.randn(70, features) * (torch.rand(70, features) < density)
     rows[1], rows[2] = 0, torch.randn(features)
-    result = skipping_zeros(layer, rows)
+    result = skipping_zeros(rows, layer.weight, layer.bias)
     assert ("Product" in result.grad_fn.name()) == skips
     assert_close(result, layer(rows))
     assert_close(gradients(result, layer), gradients(layer(rows), layer))
     with torch.no_grad():
-        assert torch.equal(skipping_zeros(layer, rows), result)
+        assert torch.equal(skipping_zeros(rows, layer.weight, layer.bias), result)
 
 
 def test_a_nan_among_zeros_reaches_the_output():
     rows = torch.zeros(4, 198)
     rows[3, 197] = torch.nan
-    assert skipping_zeros(nn.Linear(198, 8), rows).isnan().all(1).tolist() == [False, False, False, True]
+    assert skipping_zeros(rows, *nn.Linear(198, 8).parameters()).isnan().all(1).tolist() == [
+        False,
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("agent_id", "last_action"), [(True, True), (True, False), (False, True)])

@@ -1,0 +1,1 @@
+"""`--network units`: networks that share their weights across units and directions."""
