@@ -47,6 +47,8 @@ _BUILT_IN = {
     "ptmc-mappo-plus": Look(_GREEN, "solid"),
     "ippo": Look(_GREY, "solid"),
     "mat": Look(_BLACK, "solid"),
+    "happo": Look(_ORANGE, "solid"),
+    "coma": Look(_PURPLE, "solid"),
     "qmix": Look(_SKY, "dashed"),
     "ptmc-qmix": Look(_ORANGE, "dashed"),
     "ptmc-qmix-plus": Look(_PURPLE, "dashed"),

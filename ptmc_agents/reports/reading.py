@@ -20,7 +20,7 @@ from ptmc_agents.studies import record
 from ptmc_agents.studies.file import at
 from ptmc_agents.studies.folders import is_named_by_sweep
 from ptmc_agents.studies.identity import as_swept
-from ptmc_agents.studies.ids import split_id
+from ptmc_agents.studies.ids import split_id, without_folders
 from ptmc_agents.studies.stale import SUPERSEDED
 from ptmc_envs import InputError, schema
 
@@ -196,7 +196,7 @@ def _read(
     setup = Setup(
         label=study.label if study else config.algo + (" with PTMC" if config.settings.get("ptmc") else ""),
         algo=config.algo,
-        env=Path(config.env).name if is_file else config.env,
+        env=without_folders(config.env, config.env_args) if is_file else config.env,
         env_args=config.env_args,
         budget=config.steps,
         settings=as_swept(settings, config.edition) if is_swept else settings,

@@ -131,6 +131,8 @@ class RunConfig:
             fingerprint=task.fingerprint,
             unnamed=unnamed,
         )
+        if objection := config.learner_type.objection(task, config.learner_settings):
+            raise InputError(f"{algo} {objection}")
         config.learner_type.memory_needs(task, config.learner_settings, config.steps)  # raises past a limit
         return dataclasses.replace(config, code=config.present_code)
 

@@ -1,7 +1,9 @@
 """The parts of an environment's id. Nothing heavy is imported, so that `ptmc list` can use it."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 
 class EnvId(NamedTuple):
@@ -19,10 +21,22 @@ class EnvId(NamedTuple):
 
 
 def split_id(env: str) -> EnvId | None:
-    """Return the parts of one of our ids, or None for a scenario file or an outside environment.
+    """Return the parts of one of our ids, or None for a scenario file, a mixture or an outside environment.
 
     Args:
         env: What a config calls its environment.
     """
-    match = re.fullmatch(r"ptmc/(.+?)(?:-(Masked|Counterfactual|Tacit|Shaped))?-(v\d+)", env)
+    match = re.fullmatch(r"ptmc/([^+]+?)(?:-(Masked|Counterfactual|Tacit|Shaped))?-(v\d+)", env)
     return EnvId(*match.groups()) if match else None
+
+
+def without_folders(env: str, env_args: Mapping[str, Any]) -> str:
+    """Return the name of a scenario file, or those of a mixture's members, joined by "+".
+
+    Args:
+        env: What a config calls its environment.
+        env_args: Its keywords.
+    """
+    scenario = env_args.get("scenario")
+    names = env.split("+") if isinstance(scenario, dict) and "mixture" in scenario else [env]
+    return "+".join(Path(name.strip()).name for name in names)

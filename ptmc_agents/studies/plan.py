@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from ptmc_agents.studies import record
 from ptmc_agents.studies.file import Arm, at, read_study
 from ptmc_agents.studies.folders import Folders
 from ptmc_agents.studies.identity import as_swept, canonical, pretrainer, run_key, tacit_key, task_for
-from ptmc_agents.studies.ids import split_id
+from ptmc_agents.studies.ids import split_id, without_folders
 from ptmc_agents.studies.jobs import Job
 from ptmc_agents.studies.record import Tuned
 from ptmc_envs import InputError
@@ -87,7 +88,8 @@ class Placer:
         if arm.pretrain_only and (model := self._model(config)):
             return model
         named = split_id(config.env)
-        path = self.runs.of(config, arm.algo, named.name if named else Path(config.env).name)
+        task_name = named.name if named else without_folders(config.env, config.env_args)
+        path = self.runs.of(config, arm.algo, task_name)
         stored = self.runs.stored.get(path, config)
         first_budget = [*stored.earlier_budgets, config.steps][0]  # an extended run keeps its model
         model = self._model(dataclasses.replace(config, steps=first_budget))
@@ -218,6 +220,18 @@ def is_scenario_file(env: str) -> bool:
     return env.lower().endswith(_SCENARIO_ENDINGS)
 
 
+def members_of(env: str, beside: Path) -> list[str]:
+    """Return the members of a mixture, or any other entry of `envs` alone.
+
+    Args:
+        env: The entry.
+        beside: The folder of the study file, in which a file's name may have a "+" of its own.
+    """
+    if os.path.isfile(beside / Path(env).expanduser()):  # noqa: PTH113 - unlike Path.is_file, it never raises
+        return [env]
+    return [name.strip() for name in env.split("+")]
+
+
 def with_scenario_beside(env: str, env_args: dict[str, Any], beside: Path) -> dict[str, Any]:
     """Return an environment's keywords, with the path of a scenario file taken from the study file's folder.
 
@@ -226,6 +240,12 @@ def with_scenario_beside(env: str, env_args: dict[str, Any], beside: Path) -> di
         env_args: The keywords that the study gives it.
         beside: The folder of the study file.
     """
+    members = members_of(env, beside)
+    if len(members) > 1 and "scenario" not in env_args:
+        found = [
+            str(beside / Path(name).expanduser()) if is_scenario_file(name) else name for name in members
+        ]
+        return env_args | {"scenario": {"family": "combat", "mixture": found}}
     is_file = is_scenario_file(env)
     scenario = env_args.get("scenario", env if is_file else None)
     if not isinstance(scenario, str):

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from ptmc_agents.studies.file import FORMAT
-from ptmc_agents.studies.plan import is_scenario_file, with_scenario_beside
+from ptmc_agents.studies.plan import is_scenario_file, members_of, with_scenario_beside
 from ptmc_agents.studies.tuning.search import Search
 
 NAME = "winners.toml"
@@ -36,10 +36,7 @@ def dumps(searches: list[Search], seeds: list[int], edition: int, beside: Path, 
 
 def _arm(search: Search, beside: Path, out: Path) -> dict[str, Any]:
     arm = search.arm_at(search.best().point if search.trials else {})
-    envs = [
-        _seen_from(out, beside / Path(env).expanduser()) if is_scenario_file(env) else env
-        for env in search.envs
-    ]
+    envs = [_env_seen_from(out, env, beside) for env in search.envs]
     env_args = dict(arm.env_args)
     scenario = with_scenario_beside(arm.envs[0], env_args, beside).get("scenario")
     if "scenario" in env_args and scenario != env_args["scenario"]:
@@ -55,6 +52,13 @@ def _arm(search: Search, beside: Path, out: Path) -> dict[str, Any]:
         "tuned": search.trials and {"trials": len(search.trials), "seeds": arm.seeds, "envs": envs},
     }
     return {key: value for key, value in table.items() if value}
+
+
+def _env_seen_from(out: Path, env: str, beside: Path) -> str:
+    return "+".join(
+        _seen_from(out, beside / Path(name).expanduser()) if is_scenario_file(name) else name
+        for name in members_of(env, beside)
+    )
 
 
 def _seen_from(out: Path, file: Path) -> str:
