@@ -91,6 +91,8 @@ class SmacEnv(SingleView):
         }
         if self._enemy_presence:
             info["dead_enemies"] = int((self._info["state"][self._enemy_presence] == 0).sum())
+        if "member" in self._info:  # the rows that pad a mixture's teams are not units that fell
+            info |= {name: int(tally) for name, tally in self.counts().items()}
         if "task_reward" in self._info:
             self._task_return += self._info["task_reward"]
             info["task_return"] = self._task_return

@@ -261,6 +261,13 @@ def test_a_file_with_a_plus_in_its_name_is_still_a_file(in_tmp):
     assert ptmc_envs.make("3m+8m.json").unwrapped.task.scenario["enemies"] == {"zergling": 1}
 
 
+def test_the_smac_view_does_not_count_padding_among_the_dead():
+    env = ptmc_envs.smac_env("3m+2s3z", seed=0)
+    env.reset()
+    info = env.step([1, 1, 1, 0, 0])[2]
+    assert (info["dead_allies"], info["dead_enemies"]) == (0, 0)
+
+
 def test_pictures_of_all_members_have_one_size():
     envs = made([yard(), stock("3m")], 2, render_mode="rgb_array")
     envs.reset(seed=0)
