@@ -50,7 +50,15 @@ class TeamParallelEnv(SingleView, ParallelEnv):
         self.possible_agents = [f"agent_{i}" for i in range(self.n_agents)]
         self.agents: list[str] = []
         self.observation_spaces = {agent: box(self.task.obs) for agent in self.possible_agents}
-        self.action_spaces = {agent: Discrete(self.task.n_actions) for agent in self.possible_agents}
+        self.action_spaces = {
+            agent: self._own_actions(index) for index, agent in enumerate(self.possible_agents)
+        }
+
+    def _own_actions(self, index: int) -> Discrete | Box:
+        team = self.task.action_box
+        if team is None:
+            return Discrete(self.task.n_actions)
+        return Box(team.low[index], team.high[index], dtype=np.float32)
 
     def observation_space(self, agent: str) -> Box:
         """The space of an agent's observations.
@@ -60,7 +68,7 @@ class TeamParallelEnv(SingleView, ParallelEnv):
         """
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Discrete:
+    def action_space(self, agent: str) -> Discrete | Box:
         """The space of an agent's actions.
 
         Args:

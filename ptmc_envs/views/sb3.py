@@ -28,6 +28,7 @@ class AgentVecEnv(VecEnv):
 
     def __init__(self, num_envs: int = 1, render_mode: str | None = None, **kwargs: Any) -> None:
         self._batch = Batch(num_envs, render_mode=render_mode, **kwargs)
+        self._batch.require_discrete("Stable-Baselines3")
         self._teams = View(self._batch, render_mode)
         self._actions = np.empty(0)
         self.task = self._batch.task

@@ -1,11 +1,12 @@
 """The Gymnasium view: the whole team as one agent with a row for each member."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete, Space
 from typing_extensions import override
 
 from ptmc_envs.task.spec import TaskSpec
@@ -23,14 +24,17 @@ class TeamBox(Box):
         return Box, (self.low, self.high), self.__dict__
 
 
-def team_spaces(task: TaskSpec) -> tuple[TeamBox, MultiDiscrete]:
-    """The spaces of a team's observations, [N, obs_dim], and of its actions, [N].
+def team_spaces(task: TaskSpec) -> tuple[TeamBox, Space]:
+    """The spaces of a team's observations, [N, obs_dim], and of its actions, [N] or continuous [N, A].
 
     Args:
         task: The task's spec.
     """
     plain = box(task.obs, task.n_agents)
-    return TeamBox(plain.low, plain.high), MultiDiscrete([task.n_actions] * task.n_agents)
+    observations = TeamBox(plain.low, plain.high)
+    if task.action_box is not None:
+        return observations, copy.deepcopy(task.action_box)
+    return observations, MultiDiscrete([task.n_actions] * task.n_agents)
 
 
 class TeamEnv(SingleView, gymnasium.Env):

@@ -30,6 +30,7 @@ class SmacEnv(SingleView):
         **kwargs: Any,
     ) -> None:
         super().__init__(render_mode, **kwargs)
+        self._batch.require_discrete("SMAC")
         self.continuing_episode = schema.check("continuing_episode", continuing_episode, bool)
         self.n_actions = self.task.n_actions
         structure = self.task.structure if self.task.family == "combat" else None

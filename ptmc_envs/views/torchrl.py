@@ -42,6 +42,7 @@ class TeamTorchEnv(View, EnvBase):
         **kwargs: Any,
     ) -> None:
         batch = Batch(num_envs, render_mode=render_mode, **kwargs)
+        batch.require_discrete("TorchRL")
         EnvBase.__init__(self, device=device, batch_size=[batch.num_envs])
         View.__init__(self, batch, render_mode)
         self._set_seed(seed)
