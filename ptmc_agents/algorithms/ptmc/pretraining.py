@@ -41,6 +41,11 @@ class Pretraining(Phase):
     name = PHASE
 
     def __init__(self, config: RunConfig, settings: PretrainingSettings, cap: int) -> None:
+        if config.task.action_box is not None:
+            raise InputError(
+                "a tacit model is defined on discrete actions, and this task's are continuous; choose its "
+                "discrete mode (often continuous_actions=False)"
+            )
         self._config = config
         learner = _make_learner(config, settings)
         envs = self._make_envs(learner.settings.num_envs)
