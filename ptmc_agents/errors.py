@@ -25,9 +25,19 @@ class MissingExtra(ImportError):
 
 def require_extra() -> None:
     """Raise `MissingExtra`, with the command that installs it, unless the `agents` extra is there."""
-    for module in _EXTRA_MODULES:
+    require_modules("agents", *_EXTRA_MODULES)
+
+
+def require_modules(extra: str, *modules: str) -> None:
+    """Raise `MissingExtra`, with the command that installs it, unless an extra's modules are there.
+
+    Args:
+        extra: The name of the extra.
+        *modules: The modules that it installs.
+    """
+    for module in modules:
         if importlib.util.find_spec(module) is None:
             raise MissingExtra(
-                f"this needs the extra ptmc[agents] ({module} is missing): run pip install '.[agents]' in "
-                "a checkout, or pip install 'ptmc[agents] @ URL' with the URL of the wheel or repository"
+                f"this needs the extra ptmc[{extra}] ({module} is missing): run pip install '.[{extra}]' in "
+                f"a checkout, or pip install 'ptmc[{extra}] @ URL' with the URL of the wheel or repository"
             )
