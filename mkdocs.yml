@@ -24,6 +24,7 @@ nav:
   - How to:
       - training.md
       - studies.md
+      - tuning.md
       - reports.md
       - your-task.md
       - your-prior.md
