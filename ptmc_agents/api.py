@@ -85,11 +85,19 @@ def train(
     return folder.path
 
 
-def resume(run: PathLike, *, env: Env | None = None, on_row: OnRow | None = None, **settings: Any) -> Path:
+def resume(
+    run: PathLike,
+    *,
+    steps: int | None = None,
+    env: Env | None = None,
+    on_row: OnRow | None = None,
+    **settings: Any,
+) -> Path:
     """Continue a run from its checkpoint, as if it had never stopped. A finished run is left as it is.
 
     Args:
         run: The run folder.
+        steps: A larger budget, in all, to which a stopped or a finished run is extended.
         env: The environment, only if the run began with an object or a function that has no name.
         on_row: Called with each row of metrics.
         **settings: Another `device`, `threads` or `checkpoint_seconds`. Every other setting stays.
@@ -98,7 +106,7 @@ def resume(run: PathLike, *, env: Env | None = None, on_row: OnRow | None = None
         The run folder.
     """
     folder = RunFolder(run)
-    continue_run(folder, on_row, env, settings)
+    continue_run(folder, on_row, env, settings, steps)
     return folder.path
 
 

@@ -17,7 +17,8 @@ from ptmc_agents.runs.config import WITHOUT_EFFECT
 from ptmc_agents.runs.folder import RunFolder, unused_path
 from ptmc_agents.studies.record import final_scores
 
-_RESUME_FLAGS = ", ".join(map(flag_of, WITHOUT_EFFECT))
+_WITH_RESUME = ("steps", *WITHOUT_EFFECT)
+_RESUME_FLAGS = ", ".join(map(flag_of, _WITH_RESUME))
 
 
 def define_train(parser: Parser) -> Action:
@@ -26,14 +27,16 @@ def define_train(parser: Parser) -> Action:
     Args:
         parser: The command's parser.
     """
-    parser.usage = "%(prog)s --algo ALGO --env ENV [options]\n       %(prog)s --resume DIR"
+    parser.usage = "%(prog)s --algo ALGO --env ENV [options]\n       %(prog)s --resume DIR [--steps N]"
     group = parser.add_argument_group("the run")
     add_experiment(group)
     group.add_argument("--steps", type=number, help=f"budget, pre-training included (default: {api.STEPS})")
     group.add_argument("--out", metavar="DIR", help="a new run folder (default: runs/ALGO, runs/ALGO-2...)")
     group.add_argument("--tacit", metavar="FILE", help="a tacit model to use in place of pre-training")
     group.add_argument("--init", metavar="DIR", help="a run whose actor to start from")
-    group.add_argument("--resume", metavar="DIR", help=f"continue this run; takes only {_RESUME_FLAGS}")
+    group.add_argument(
+        "--resume", metavar="DIR", help=f"continue this run, or extend it; takes only {_RESUME_FLAGS}"
+    )
     add_settings(parser)
     return functools.partial(_train, parser)
 
@@ -56,10 +59,10 @@ def define_pretrain(parser: Parser) -> Action:
 def _train(parser: Parser, given: Arguments) -> None:
     if "resume" in given:
         folder = RunFolder(given.pop("resume"))
-        if given.keys() - set(WITHOUT_EFFECT):
+        if given.keys() - set(_WITH_RESUME):
             parser.error(f"--resume takes no other option but {_RESUME_FLAGS}: a run keeps its settings")
         config = folder.read_config()
-        progress = show_progress(config.algo, config.steps)
+        progress = show_progress(config.algo, given.get("steps", config.steps))
         work = functools.partial(api.resume, folder.path, **given)
     else:
         parser.require(given, "algo", "env")

@@ -8,7 +8,6 @@ from ptmc_agents.evaluation import Episodes, play_episodes
 from ptmc_agents.policy import Policy
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
-from ptmc_agents.runs.phase import Phase
 from ptmc_agents.settings import RunSettings
 from ptmc_envs import InputError
 
@@ -30,14 +29,14 @@ class Evaluator:
         self._callback = self._settings.callback and plugins.load("callback", self._settings.callback)
         self._has_warned = False
 
-    def evaluate(self, phase: Phase, steps: int) -> dict[str, float]:
-        """Evaluate a phase's present policy, and return the metrics.
+    def evaluate(self, policy: Policy, phase: str, steps: int) -> dict[str, float]:
+        """Evaluate a policy, and return the metrics.
 
         Args:
-            phase: The phase.
+            policy: The run's present policy.
+            phase: The name of the phase that the run is in.
             steps: The step that the evaluation counts for, which also decides its episodes.
         """
-        policy = phase.policy()
         episodes = self._play(policy, self._config.stream("eval", steps))
         self._folder.save_actor(steps, policy)
         metrics = {f"eval/{name}": value for name, value in episodes.scores().items()}
@@ -45,7 +44,7 @@ class Evaluator:
             metrics["eval/episodes"] = len(episodes.returns)
         if self._callback:
             policy.reset(self._config.stream("callback", steps))
-            added = self._callback({"phase": phase.name, "steps": steps, **metrics}, policy)
+            added = self._callback({"phase": phase, "steps": steps, **metrics}, policy)
             metrics |= _user_metrics(self._settings.callback, added)
         return metrics
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ptmc_agents import store
-from ptmc_agents.runs.config import WITHOUT_EFFECT, RunConfig
+from ptmc_agents.runs.config import MAX_STEPS, WITHOUT_EFFECT, RunConfig
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.process import torch_options
 from ptmc_agents.runs.resolving import resolve
 from ptmc_agents.runs.rows import read_rows
 from ptmc_agents.runs.run import MAIN_PHASE, OnRow, Run
 from ptmc_agents.runs.shards import ReplayShards
-from ptmc_envs import InputError
+from ptmc_envs import InputError, schema
 
 
 def begin_run(config: RunConfig, folder: RunFolder, on_row: OnRow | None = None) -> None:
@@ -34,7 +34,11 @@ def begin_run(config: RunConfig, folder: RunFolder, on_row: OnRow | None = None)
 
 
 def continue_run(
-    folder: RunFolder, on_row: OnRow | None = None, env: Any = None, settings: Mapping[str, Any] | None = None
+    folder: RunFolder,
+    on_row: OnRow | None = None,
+    env: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    steps: int | None = None,
 ) -> None:
     """Train a run on from its checkpoint, as if it had never stopped. A finished run is left as it is.
 
@@ -43,12 +47,17 @@ def continue_run(
         on_row: Called with each row of metrics.
         env: The environment, if the run began with one that has no name.
         settings: New values, for this stretch only, of settings that are no part of a run's identity.
+        steps: A larger budget, which replaces the run's for good. A finished run then goes on too.
     """
-    config = _resumed_config(folder, env, settings or {})
-    with folder.locked(), options_of(config):
+    _extended(folder.read_config(), folder, steps)  # before the lock, which would create the folder
+    with folder.locked():
+        stored = folder.read_config()
+        lasting = _extended(stored, folder, steps)
+        config = _resumed_config(lasting, folder, env, settings or {})
         checkpoint = _read_checkpoint(folder)
+        if checkpoint:
+            read_rows(folder.metrics, checkpoint["metrics_bytes"])  # a run cannot do without them
         if checkpoint and checkpoint["steps"] == config.steps:
-            read_rows(folder.metrics, checkpoint["metrics_bytes"])  # a run is not complete without them
             ReplayShards(folder.replay, MAIN_PHASE, []).prune()
             return
         if config.fingerprint not in ("", config.task.fingerprint):
@@ -56,7 +65,12 @@ def continue_run(
                 f"{folder.config}: the rules, unit data or terrain of {config.env} have changed since this "
                 "run began, so it cannot go on; restore them, or start a new run"
             )
-        Run(config, folder, checkpoint).execute(on_row)
+        with options_of(config):
+            run = Run(config, folder, checkpoint)
+            with contextlib.closing(run.phase):
+                if lasting is not stored:
+                    lasting.save(folder.config)
+                run.execute(on_row)
 
 
 def options_of(config: RunConfig) -> contextlib.AbstractContextManager[None]:
@@ -68,12 +82,24 @@ def options_of(config: RunConfig) -> contextlib.AbstractContextManager[None]:
     return torch_options(config.settings["threads"], config.settings["fast_matmul"])
 
 
-def _resumed_config(folder: RunFolder, env: Any, settings: Mapping[str, Any]) -> RunConfig:
-    config = folder.read_config()
+def _extended(config: RunConfig, folder: RunFolder, steps: int | None) -> RunConfig:
+    """Return a config with a larger budget, or the same one if `steps` is None or already its budget."""
     if config.imported:
         raise InputError(
             f"{folder.path} was imported, so it has no training to resume; start from it with --init"
         )
+    steps = config.steps if steps is None else schema.check("steps", steps, int, 1, MAX_STEPS)
+    if steps < config.steps:
+        raise InputError(
+            f"{folder.path} has a budget of {config.steps:,} steps, which cannot shrink to {steps:,}; "
+            "--steps is the new total, not the number to add"
+        )
+    if steps == config.steps:
+        return config
+    return dataclasses.replace(config, steps=steps, earlier_budgets=[*config.earlier_budgets, config.steps])
+
+
+def _resumed_config(config: RunConfig, folder: RunFolder, env: Any, settings: Mapping[str, Any]) -> RunConfig:
     if env is not None and not config.env.startswith("<"):
         raise InputError(f"{folder.path} keeps the environment it began with, {config.env}; leave out env=")
     for name in settings:

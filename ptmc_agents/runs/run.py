@@ -8,7 +8,7 @@ from typing import Any
 
 from ptmc_agents import store
 from ptmc_agents.errors import Diverged
-from ptmc_agents.policy import copy_actor, mismatch
+from ptmc_agents.policy import Policy, copy_actor, live_policy, mismatch
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.evaluator import Evaluator
@@ -84,12 +84,18 @@ class Run:
                 ) from None
 
     def began(self, phase: Phase) -> None:
-        """Checkpoint at the start of a phase.
+        """Checkpoint at the start of a phase, and evaluate if the run has yet to take its first step.
 
         Args:
             phase: The phase.
         """
         self._checkpoint()
+        if self._log.sync() == 0:
+            self._record(0, self._evaluator.evaluate(self._policy_at_step_0(phase), phase.name, 0))
+
+    def _policy_at_step_0(self, phase: Phase) -> Policy:
+        """A phase that follows borrowed steps has profited from them, so an untrained network stands in."""
+        return live_policy(self.config.algo, self._new_learner()) if phase.steps else phase.policy()
 
     def collected(self, phase: Phase, start: int) -> None:
         """Evaluate at the steps inside a rollout. They are exact, since the policy is constant through it.
@@ -100,7 +106,7 @@ class Run:
         """
         for steps in self._eval_steps:
             if start < steps < phase.steps:
-                self._record(steps, self._evaluator.evaluate(phase, steps))
+                self._record(steps, self._evaluator.evaluate(phase.policy(), phase.name, steps))
 
     def updated(self, phase: Phase, metrics: dict[str, float]) -> None:
         """Log an update, and evaluate and checkpoint if that is due.
@@ -110,7 +116,7 @@ class Run:
             metrics: What the rollout and the update logged.
         """
         if phase.steps in self._eval_steps:
-            metrics = metrics | self._evaluator.evaluate(phase, phase.steps)
+            metrics = metrics | self._evaluator.evaluate(phase.policy(), phase.name, phase.steps)
         self._record(phase.steps, metrics)
         is_due = time.monotonic() - self._saved_at >= self.config.settings["checkpoint_seconds"]
         if is_due or self._signals.caught or phase.steps == self.config.steps:
@@ -143,11 +149,14 @@ class Run:
         self._shards = ReplayShards(self.folder.replay, name, [])
         self._saved_steps = steps_before
 
+    def _new_learner(self) -> Learner:
+        config = self.config
+        seed = config.stream("train")
+        return config.learner_type(config.task, config.learner_settings, seed, config.device)
+
     def _main_phase(self, budget: int, resuming: bool) -> Phase:
         config = self.config
-        learner = config.learner_type(
-            config.task, config.learner_settings, config.stream("train"), config.device
-        )
+        learner = self._new_learner()
         learner.budget = budget
         if config.init and not resuming:
             self._copy_actor(RunFolder(config.init), learner)

@@ -76,8 +76,9 @@ def crash_at(count):
 
 
 def stopped(algo, out, after=3, **settings):
+    """Start a run, and crash it at that many rows after the one of step 0."""
     with pytest.raises(Crash):
-        quick(algo, out, on_row=crash_at(after), checkpoint_seconds=0, **settings)
+        quick(algo, out, on_row=crash_at(after + 1), checkpoint_seconds=0, **settings)
     return out
 
 

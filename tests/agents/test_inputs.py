@@ -147,16 +147,16 @@ def evaluation_steps(out, length, **settings):
 
 
 def test_default_evaluation_takes_at_most_the_budget(tmp_path):
-    assert evaluation_steps(tmp_path / "capped", length=20) == 20 * 2 * 20
+    assert evaluation_steps(tmp_path / "capped", length=20) == 21 * 2 * 20
     assert {row["eval/episodes"] for row in rows(tmp_path / "capped") if "eval/return" in row} == {2}
-    assert evaluation_steps(tmp_path / "short", length=1, evals=2) == 2 * 32
-    assert evaluation_steps(tmp_path / "asked", length=100, evals=2, eval_episodes=7) == 2 * 7 * 100
+    assert evaluation_steps(tmp_path / "short", length=1, evals=2) == 3 * 32
+    assert evaluation_steps(tmp_path / "asked", length=100, evals=2, eval_episodes=7) == 3 * 7 * 100
     assert json.loads((tmp_path / "asked/config.json").read_text())["settings"]["eval_share"] == 0
 
 
 def test_episodes_too_long_for_the_budget_get_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="takes about 60 steps, more than the 50 .* lower 'evals'"):
-        assert evaluation_steps(tmp_path, length=60) == 20 * 60
+    with pytest.warns(UserWarning, match="takes about 60 steps, more than the 48 .* lower 'evals'"):
+        assert evaluation_steps(tmp_path, length=60) == 21 * 60
 
 
 def test_a_win_flag_that_stays_up_counts_once(tmp_path):

@@ -40,8 +40,8 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
     config, log = json.loads((run / "config.json").read_text()), rows(run)
     assert (config["format"], config["env"], config["settings"]["gate"]) == (2, ENV, "advantage")
     evals = [row for row in log if "eval/return" in row]
-    assert [row["steps"] for row in evals] == list(range(200, 4001, 200))
-    assert [int(path.stem) for path in sorted((run / "actors").iterdir())] == list(range(200, 4001, 200))
+    assert [row["steps"] for row in evals] == list(range(0, 4001, 200))
+    assert [int(path.stem) for path in sorted((run / "actors").iterdir())] == list(range(0, 4001, 200))
     assert [row["steps"] for row in log] == sorted({row["steps"] for row in log})
     assert [phase for phase, _ in itertools.groupby(row["phase"] for row in log)] == ["pretrain", "train"]
     events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/return")
@@ -77,7 +77,7 @@ def check_resuming(algo, network, tmp_path):
     assert rows(run) == rows(whole)
     assert algo != "gomarl" or rows(run)[-1]["gomarl/groups"] > 1
     assert not (run / "replay").exists()
-    assert len(EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/return")) == 2
+    assert len(EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/return")) == 3
 
 
 def test_a_kill_at_any_write_loses_nothing(tmp_path, monkeypatch):
