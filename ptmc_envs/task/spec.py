@@ -107,7 +107,7 @@ class TaskSpec:
             them. Its opponent rows count as opponent features, and its state's ally rows as the agents' own.
         fingerprint: A digest of whatever decides the rules and is not in `scenario`, such as unit data.
         action_box: The space [N, A] of the team's actions if they are continuous, and otherwise None. An
-            entry that an agent lacks has both bounds at 0, and is unavailable in its mask.
+            entry that an agent lacks is unavailable in its mask, and is ignored.
         agent_rewards: Whether `info["agent_reward"]` holds a reward for each agent.
     """
 
