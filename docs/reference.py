@@ -12,9 +12,11 @@ import ptmc_agents
 import ptmc_envs
 from ptmc_agents import extend
 from ptmc_agents.cli.main import parsers
+from ptmc_agents.runs import zoo
 from ptmc_envs import registry
 
 HELP_WIDTH = 110
+ZOO_MARK = "<!-- the table of shipped policies -->"
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -28,6 +30,30 @@ def on_files(files: Files, config: Any) -> Files:
     for name, text in pages.items():
         files.append(File.generated(config, f"reference-{name}.md", content=text))
     return files
+
+
+def on_page_markdown(markdown: str, **_: Any) -> str:
+    """Return a page with the table of shipped policies in place of its mark.
+
+    Args:
+        markdown: The page's text.
+        **_: What else MkDocs passes.
+    """
+    return markdown.replace(ZOO_MARK, zoo_table()) if ZOO_MARK in markdown else markdown
+
+
+def zoo_table() -> str:
+    """Return a table of the shipped policies, and the commands that make them."""
+    cards = zoo.cards()
+    if not cards:
+        return "This build ships none."
+    headings = list(cards[0].cells())
+    rows = [headings, ["---"] * len(headings), *(card.cells().values() for card in cards)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    commands = "\n".join(
+        f"# {zoo.PREFIX}{card.name}, {card.cells()['kind']}\n{card.command}" for card in cards
+    )
+    return f"{table}\n\n{_verbatim(commands)}"
 
 
 def commands_page() -> str:

@@ -1,5 +1,6 @@
 """The Python calls. The `ptmc` command is a thin layer over them."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -14,20 +15,23 @@ from ptmc_agents import store
 from ptmc_agents.algorithms.ptmc.model import TacitModel
 from ptmc_agents.algorithms.ptmc.pretraining import pretrain_alone, pretraining_settings
 from ptmc_agents.algorithms.ptmc.settings import is_pretraining_setting
-from ptmc_agents.evaluation import play_episodes
-from ptmc_agents.policy import NETWORK_SETTINGS, Policy, mismatch, settings_of
+from ptmc_agents.evaluation import Player, Scores, play_episodes
+from ptmc_agents.policy import NETWORK_SETTINGS, Policy, fitted, mismatch, settings_of
 from ptmc_agents.registry import algorithm, algorithm_name
+from ptmc_agents.runs import zoo
 from ptmc_agents.runs.config import RunConfig, task_of
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.launch import begin_run, continue_run
 from ptmc_agents.runs.process import torch_options
 from ptmc_agents.runs.run import OnRow
+from ptmc_agents.runs.teams import MixedTeam
 from ptmc_envs import InputError, schema
 
 __all__ = ["Policy", "evaluate", "load", "pretrain", "resume", "train"]
 
 PathLike = str | os.PathLike[str]
 Env: TypeAlias = PathLike | Callable[..., ParallelEnv] | ParallelEnv
+Member: TypeAlias = PathLike | Player
 STEPS = 500_000
 PRETRAIN_CAP = 1_000_000
 EPISODES = 100
@@ -60,8 +64,8 @@ def train(
         env_args: Keywords for the environment.
         prior: A `ptmc_envs.Prior`, or its `module:name`, in place of the task's own.
         preset: A paper's settings by name. Of several, the later wins where they disagree.
-        tacit: A tacit model to use in place of pre-training. The run takes its network settings.
-        init: A run whose actor to start from. The run takes its network settings.
+        tacit: A tacit model or `zoo:NAME`, in place of pre-training. The run takes its network settings.
+        init: A run, or `zoo:NAME`, whose actor to start from. The run takes its network settings.
         on_row: Called with each row of metrics.
         **settings: Any setting that `ptmc train --algo ALGO --help` lists, with underscores for dashes.
 
@@ -77,6 +81,7 @@ def train(
     if init is not None and has_tacit_model:
         raise InputError("PTMC starts from its tacit model, so it cannot start from --init; use its base")
     if tacit is not None:
+        tacit = zoo.find(tacit, "tacit") / zoo.TACIT_FILE if zoo.is_name(tacit) else tacit
         config = create(suggested=_network_settings(TacitModel.load(Path(tacit).expanduser()).policy))
     if init is not None:
         config = create(suggested=_network_settings(load(init)))
@@ -100,7 +105,8 @@ def resume(
         steps: A larger budget, in all, to which a stopped or a finished run is extended.
         env: The environment, only if the run began with an object or a function that has no name.
         on_row: Called with each row of metrics.
-        **settings: Another `device`, `threads` or `checkpoint_seconds`. Every other setting stays.
+        **settings: Another `device`, `threads`, `checkpoint_seconds` or `logger`. Those that decide the
+            results stay.
 
     Returns:
         The run folder.
@@ -155,65 +161,123 @@ def pretrain(
     return path
 
 
-def load(run: PathLike) -> Policy:
-    """Return the policy of a run's latest evaluation.
+def load(
+    run: PathLike,
+    checkpoint: int | str = "last",
+    *,
+    env: Env | None = None,
+    env_args: Mapping[str, Any] | None = None,
+) -> Policy:
+    """Return the policy of one of a run's evaluations.
 
     Args:
-        run: The run folder.
+        run: The run folder, or `zoo:NAME`.
+        checkpoint: "last", "best", or the step of an evaluation. The best has the highest win rate in combat
+            and football, and elsewhere the highest return.
+        env: A task that it is to play in place of the run's own. A `units` network is laid out for it.
+        env_args: Keywords for the environment. On the run's own task they are laid over the run's.
     """
-    return RunFolder(run).latest_actor()
+    if env is None and env_args is None:
+        return RunFolder(run).chosen_actor(checkpoint)
+    policy, _, _ = load_for(run, env, env_args, checkpoint)
+    return policy
 
 
 def evaluate(
-    run: PathLike,
+    run: Member | Sequence[Member],
     *,
     env: Env | None = None,
     env_args: Mapping[str, Any] | None = None,
     episodes: int = EPISODES,
     seed: int = 0,
+    checkpoint: int | str = "last",
+    out: PathLike | None = None,
 ) -> dict[str, float]:
-    """Measure a run's latest policy.
+    """Measure a team, on other episodes than those of a run's own evaluations.
 
     Args:
-        run: The run folder.
-        env: A task to play in place of the run's own.
+        run: A run folder, `zoo:NAME`, a `Policy`, or any object with its `reset` and `act`. A list of these
+            is a mixed team: they share the agents evenly, in order.
+        env: A task to play in place of the run's own, or of that of a mixed team's first run.
         env_args: Keywords for the environment. On the run's own task they are laid over the run's.
         episodes: How many episodes to play.
         seed: Episode i starts from seed + i.
+        checkpoint: Which actor of a run folder plays, as for `load`.
+        out: A new `.csv` file, which gets a row for each episode.
 
     Returns:
-        The mean task `return`, the `win_rate` and the number of `episodes`.
+        The means of the task's `return`, `win_rate`, `length`, `timeout_rate` and own counts, their standard
+        errors as `return_se` and so on, and the number of `episodes`. A task that cannot be won has no
+        `win_rate`; reading it with `[]` gives 0 and a warning.
     """
     episodes = schema.check("episodes", episodes, int, 1, MAX_EPISODES)
     seed = schema.check("seed", seed, int)
-    policy, env, env_args = load_for(run, env, env_args)
+    team, env, env_args = load_for(run, env, env_args, checkpoint)
+    path = None if out is None else store.new_file(out, ".csv")
     make_envs = functools.partial(ptmc_envs.make_vec, env, **env_args)
     with torch_options(1, False):
-        played = play_episodes(policy, make_envs, episodes, seed)
-    return played.scores() | {"episodes": episodes}
+        played = play_episodes(team, make_envs, episodes, seed)
+    if path:
+        store.write_atomically(path, played.as_csv().encode())
+    return Scores(played.scores(with_errors=True), episodes=episodes)
 
 
 def load_for(
-    run: PathLike, env: Env | None, env_args: Mapping[str, Any] | None
-) -> tuple[Policy, Env, dict[str, Any]]:
-    """Load a run's policy, and check that it fits the task that it is to play.
+    run: Member | Sequence[Member],
+    env: Env | None,
+    env_args: Mapping[str, Any] | None,
+    checkpoint: int | str = "last",
+) -> tuple[Any, Env, dict[str, Any]]:
+    """Load a team, and check that it fits the task that it is to play.
 
     Args:
-        run: The run folder.
-        env: A task to play in place of the run's own.
+        run: As for `evaluate`.
+        env: A task to play in place of the first run's own.
         env_args: Keywords for the environment. On the run's own task they are laid over the run's.
+        checkpoint: Which actor of a run folder plays.
 
     Returns:
-        The policy, the environment and its keywords.
+        The team, which is a `Policy` for a single run; the environment; and its keywords.
     """
-    config = RunFolder(run).read_config()
-    policy = load(run)
-    own_keywords = config.env_args if env is None else {}
-    env = config.source if env is None else env
+    given = list(run) if isinstance(run, list | tuple) else [run]
+    if not given:
+        raise InputError("a mixed team needs at least one member")
+    if checkpoint != "last" and not any(isinstance(member, str | os.PathLike) for member in given):
+        raise InputError("'checkpoint' chooses among a run folder's actors; give it to load() instead")
+    players = [_player(member, checkpoint) for member in given]
+    own_keywords = {}
+    if env is None:
+        folders = [player.run for player in players if isinstance(player, Policy) and player.run]
+        if not folders:
+            raise InputError("this team was not loaded from a run, so it has no task of its own; pass env=")
+        config = RunFolder(folders[0]).read_config()
+        env = config.source
+        own_keywords = config.env_args
     keywords = own_keywords | ptmc_envs.route_keywords(env, env_args or {})
-    if reason := mismatch(policy, task_of(env, keywords), {}):
-        raise InputError(f"{run}: its policy does not fit {env}: {reason}")
-    return policy, env, keywords
+    task = task_of(env, keywords)
+    members = [_ready_for(task, env, player) for player in players]
+    team = members[0] if len(members) == 1 else MixedTeam(members, task.n_agents)
+    return team, env, keywords
+
+
+def _player(member: Any, checkpoint: int | str) -> Player:
+    if isinstance(member, str | os.PathLike):
+        return load(member, checkpoint)
+    if isinstance(member, Policy):
+        return copy.copy(member)  # so that the caller's running episode is left alone
+    if not isinstance(member, Player):
+        raise InputError(f"expected a run folder, a Policy, or an object with reset and act, not {member!r}")
+    return member
+
+
+def _ready_for(task: ptmc_envs.TaskSpec, env: Env, player: Player) -> Player:
+    """Return a player laid out for a task, or refuse it. A user's own object is taken on trust."""
+    if not isinstance(player, Policy):
+        return player
+    policy = fitted(player, task)
+    if reason := mismatch(policy, task, {}):
+        raise InputError(f"{policy.run or policy.algo}: its policy does not fit {env}: {reason}")
+    return policy
 
 
 def _with_prior(env: Env, env_args: Mapping[str, Any] | None, prior: object) -> dict[str, Any]:
@@ -229,4 +293,6 @@ def _network_settings(policy: Policy) -> dict[str, Any]:
 
 
 def _absolute(path: PathLike | None) -> str:
-    return "" if path is None else str(Path(path).expanduser().resolve())
+    if path is None or zoo.is_name(path):
+        return os.fspath(path or "")
+    return str(Path(path).expanduser().resolve())

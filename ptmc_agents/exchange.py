@@ -92,22 +92,25 @@ def import_agent(
     return config
 
 
-def export_agent(run: str | os.PathLike[str], out: str | os.PathLike[str]) -> dict[str, Any]:
-    """Write a run's latest actor as an `agent.th` that PyMARL and its descendants load.
+def export_agent(
+    run: str | os.PathLike[str], out: str | os.PathLike[str], checkpoint: int | str = "last"
+) -> dict[str, Any]:
+    """Write a run's actor as an `agent.th` that PyMARL and its descendants load.
 
     Args:
-        run: The run folder.
+        run: The run folder, or `zoo:NAME`.
         out: The new file, whose name ends in `.th`.
+        checkpoint: "last", "best", or the step of an evaluation.
 
     Returns:
         The settings that their configuration needs for it, under their names.
     """
     path = Path(out).expanduser()
     if path.suffix.lower() != ".th":
-        raise InputError(f"--out must end in .th, as {FILE_NAME} does, not {path.name!r}")
+        raise InputError(f"--out must end in .th, as {FILE_NAME} does, or in .onnx, not {path.name!r}")
     if path.exists():
         raise InputError(f"{path} already exists; choose another --out")
-    policy = RunFolder(run).latest_actor()
+    policy = RunFolder(run).chosen_actor(checkpoint)
     settings = settings_of(policy)
     weights = to_tree(policy)["weights"]
     if reason := _export_obstacle(policy.algo, settings, weights):

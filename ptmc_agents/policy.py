@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import torch
 from ptmc_agents.nets.interface import Network, Viewed
 from ptmc_agents.nets.scaling import FeatureScale, make_scale
 from ptmc_agents.nets.shape import Shape
+from ptmc_agents.nets.units.refitting import refitted
 from ptmc_agents.registry import algorithm
 from ptmc_agents.settings import LearnerSettings, NetworkSettings
 from ptmc_agents.trainers.acting import Stepper
@@ -31,7 +34,14 @@ class Policy:
         obs_scale: What observations pass through before the actor.
         settings: The settings of the learner that trained it.
         seed: The seed of its random choices.
+
+    Attributes:
+        run: The folder that it was loaded from, or None.
+        steps: The step of that run at which it was kept, or None.
     """
+
+    run: Path | None = None
+    steps: int | None = None
 
     def __init__(
         self, algo: str, net: Network, obs_scale: FeatureScale, settings: LearnerSettings, seed: int = 0
@@ -43,13 +53,21 @@ class Policy:
         self._exploit = algorithm(algo).exploit
         self.reset(seed)
 
-    def reset(self, seed: int | None = None) -> None:
+    def reset(self, seed: int | None = None, *, where: np.ndarray | None = None) -> None:
         """Forget the episode so far.
 
         Args:
             seed: If given, the policy's random choices restart from it.
+            where: [B] booleans, true for the environments that begin an episode. The others go on. By
+                default all begin, and their number may change.
         """
-        self._stepper: Stepper | None = None
+        if where is None:
+            self._stepper: Stepper | None = None
+        elif self._stepper is not None:
+            where = np.asarray(where)
+            if where.dtype != bool or where.shape != self._first.shape:
+                raise InputError(f"'where' must be {len(self._first)} booleans, one for each environment")
+            self._first = self._first | where
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
@@ -69,22 +87,23 @@ class Policy:
         agents = obs.shape[:-1]
         obs = obs.reshape(-1, *obs.shape[-2:])
         teams = obs.shape[:2]
-        first = np.full(len(obs), self._stepper is None)
         if self._stepper is None:
             device = next(self._net.parameters()).device
             self._stepper = Stepper(self._net, teams, device, self._obs_scale)
             self._previous = np.zeros(teams, np.int64)
+            self._first: np.ndarray = np.ones(len(obs), bool)
         elif self._previous.shape != teams:
             raise InputError("the number of agents or environments changed; call reset() first")
         now = {
             "obs": obs,
             "previous": self._previous,
-            "first": first,
+            "first": self._first,
             "available": available.reshape(*teams, -1),
         }
         with torch.no_grad():
             actions = self._exploit(self._stepper.step(now), self._rng)
         self._previous = self._net.shape.remembered(actions)
+        self._first = np.zeros(len(obs), bool)
         return self._net.shape.playable(actions).reshape(*agents, *actions.shape[2:])
 
     def _require_fit(self, obs_shape: tuple[int, ...], mask_shape: tuple[int, ...]) -> None:
@@ -158,6 +177,23 @@ def copy_actor(learner: Learner, policy: Policy) -> str | None:
     learner.obs_scale.load_state_dict(policy._obs_scale.state_dict())
     learner.actor_replaced()
     return None
+
+
+def fitted(policy: Policy, task: TaskSpec) -> Policy:
+    """Return a policy laid out for a task's units if its network can play them, and otherwise as it is.
+
+    Args:
+        policy: The policy.
+        task: The task to be played.
+    """
+    make_actor = functools.partial(algorithm(policy.algo).make_actor, settings=policy._settings)
+    net = refitted(policy._net, Shape.of(task), make_actor)
+    if net is policy._net:
+        return policy
+    laid_out = Policy(policy.algo, net, FeatureScale(), policy._settings)
+    laid_out.run = policy.run
+    laid_out.steps = policy.steps
+    return laid_out
 
 
 def mismatch(policy: Policy, task: TaskSpec, settings: Mapping[str, Any]) -> str | None:

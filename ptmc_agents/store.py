@@ -4,10 +4,11 @@ They are safetensors files, so loading never runs code. Each names its kind and 
 a checksum, and is replaced atomically.
 """
 
+import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +31,44 @@ def write_atomically(path: Path, content: bytes) -> None:
         path: The file. An `OSError` names it.
         content: Its new bytes.
     """
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which takes a file's place only once the block has ended without an error.
+
+    Args:
+        path: The file. An `OSError` names it.
+    """
     partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield partial
+        with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
+        raise OSError(error.errno, f"cannot write {path} ({error.strerror or error})") from None
+    finally:
         if os.path.isfile(partial):  # noqa: PTH113 - unlike Path.is_file, it never raises
             partial.unlink()
-        raise OSError(error.errno, f"cannot write {path} ({error.strerror})") from None
+
+
+def new_file(out: str | os.PathLike[str], suffix: str) -> Path:
+    """Return the path of a file that a command is to write, or refuse it before the work begins.
+
+    Args:
+        out: What the user gave. It must not exist yet.
+        suffix: How its name must end.
+    """
+    path = Path(out).expanduser()
+    if path.suffix.lower() != suffix:
+        raise InputError(f"--out must end in {suffix}, not {path.name!r}")
+    if os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
+        raise InputError(f"{path} already exists; choose another --out")
+    require_writable(path)
+    return path
 
 
 def require_writable(path: Path) -> None:

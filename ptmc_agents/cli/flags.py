@@ -53,6 +53,28 @@ def add_env(parser: Any, help: str) -> None:
     )
 
 
+def add_checkpoint(parser: Parser) -> None:
+    """Add `--checkpoint`.
+
+    Args:
+        parser: The command's parser.
+    """
+    parser.add_argument(
+        "--checkpoint",
+        type=_checkpoint,
+        default="last",
+        metavar="best|last|STEPS",
+        help="the evaluation whose actor is used (default: last)",
+    )
+
+
+def _checkpoint(text: str) -> int | float | str:
+    try:
+        return number(text)
+    except ValueError:
+        return text
+
+
 def add_experiment(parser: Any) -> None:
     """Add the flags that say what is trained, and on what.
 

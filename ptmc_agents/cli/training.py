@@ -32,8 +32,8 @@ def define_train(parser: Parser) -> Action:
     add_experiment(group)
     group.add_argument("--steps", type=number, help=f"budget, pre-training included (default: {api.STEPS})")
     group.add_argument("--out", metavar="DIR", help="a new run folder (default: runs/ALGO, runs/ALGO-2...)")
-    group.add_argument("--tacit", metavar="FILE", help="a tacit model to use in place of pre-training")
-    group.add_argument("--init", metavar="DIR", help="a run whose actor to start from")
+    group.add_argument("--tacit", metavar="FILE", help="a tacit model or zoo:NAME, in place of pre-training")
+    group.add_argument("--init", metavar="DIR", help="a run or zoo:NAME, whose actor to start from")
     group.add_argument(
         "--resume", metavar="DIR", help=f"continue this run, or extend it; takes only {_RESUME_FLAGS}"
     )

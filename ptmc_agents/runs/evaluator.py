@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from ptmc_agents import plugins
-from ptmc_agents.evaluation import Episodes, play_episodes
+from ptmc_agents.evaluation import Episodes, Scores, play_episodes
 from ptmc_agents.policy import Policy
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
@@ -41,10 +41,10 @@ class Evaluator:
         self._folder.save_actor(steps, policy)
         metrics = {f"eval/{name}": value for name, value in episodes.scores().items()}
         if self._settings.eval_share:
-            metrics["eval/episodes"] = len(episodes.returns)
+            metrics["eval/episodes"] = len(episodes)
         if self._callback:
             policy.reset(self._config.stream("callback", steps))
-            added = self._callback({"phase": phase, "steps": steps, **metrics}, policy)
+            added = self._callback(Scores(phase=phase, steps=steps, **metrics), policy)
             metrics |= _user_metrics(self._settings.callback, added)
         return metrics
 

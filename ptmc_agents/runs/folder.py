@@ -1,4 +1,4 @@
-"""Where a run keeps its files. docs/training.md describes them."""
+"""Where a run keeps its files. docs/run-folders.md describes them."""
 
 import contextlib
 import itertools
@@ -12,12 +12,14 @@ import filelock
 
 from ptmc_agents import store
 from ptmc_agents.policy import Policy, from_tree, to_tree
+from ptmc_agents.runs import zoo
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.rows import read_rows
-from ptmc_envs import InputError
+from ptmc_envs import InputError, schema
 
 LOCK = ".lock"
 _ACTOR_NAME = re.compile(r"\d{13}\.safetensors")
+_JUDGED_BY_WINS = ("combat", "football")  # families of tasks
 
 
 def unused_path(path: Path) -> Path:
@@ -34,14 +36,16 @@ class RunFolder:
     """The paths of a run's files, and reading and writing those that need care.
 
     Args:
-        path: The folder, which need not exist yet.
+        path: The folder, which need not exist yet, or `zoo:NAME` for that of a shipped policy.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.is_shipped = zoo.is_name(path)
+        self.path = zoo.find(path, "actor") if self.is_shipped else Path(path).expanduser()
         self.config = self.path / "config.json"
         self.metrics = self.path / "metrics.jsonl"
         self.events = self.path / "tensorboard"
+        self.wandb_id = self.path / "wandb-id.txt"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.tacit_model = self.path / "tacit.safetensors"
         self.actors = self.path / "actors"
@@ -114,7 +118,44 @@ class RunFolder:
         tree = store.load(path, "actor")
         if tree["steps"] not in (None, steps):
             raise InputError(f"{path}: it holds the actor of step {tree['steps']:,}, not of step {steps:,}")
-        return from_tree(tree)
+        policy = from_tree(tree)
+        policy.run = self.path.absolute()
+        policy.steps = steps
+        return policy
+
+    def chosen_actor(self, checkpoint: int | str) -> Policy:
+        """Return the actor that a user asks for.
+
+        Args:
+            checkpoint: "last", "best", or the step of an evaluation.
+        """
+        if checkpoint == "last":
+            return self.latest_actor()
+        if checkpoint == "best":
+            return self._best_actor()
+        if isinstance(checkpoint, str):
+            raise InputError(f"'checkpoint' must be best, last or a number of steps, not {checkpoint!r}")
+        steps = schema.check("checkpoint", checkpoint, int)
+        kept = self._kept_steps(self.read_config())
+        if steps not in kept:
+            nearest = sorted(sorted(kept, key=lambda other: abs(other - steps))[:3])
+            advice = f"; the nearest are of steps {', '.join(map(str, nearest))}" if kept else ""
+            raise InputError(f"{self.path} has no actor of step {steps}{advice}")
+        return self.load_actor(steps)
+
+    def _best_actor(self) -> Policy:
+        """Of equally good evaluations, the latest counts. A folder that has none holds one actor at most."""
+        evaluations = [row for row in read_rows(self.metrics) if "eval/return" in row]
+        config = self.read_config()
+        if not evaluations:
+            if not (config.imported or self.is_shipped):
+                raise InputError(f"{self.metrics} holds no evaluation, so no actor is known to be the best")
+            return self.latest_actor()
+        keys = ["eval/return", "steps"]
+        if not config.env.startswith("<") and config.task.family in _JUDGED_BY_WINS:
+            keys.insert(0, "eval/win_rate")
+        best = max(evaluations, key=lambda row: [row.get(key, 0) for key in keys])
+        return self.load_actor(best["steps"])
 
     def latest_actor(self) -> Policy:
         """Return the actor of the run's latest evaluation. No other is ever played in its place."""

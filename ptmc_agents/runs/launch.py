@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from ptmc_agents import store
+from ptmc_agents.runs import plugin_code
 from ptmc_agents.runs.config import MAX_STEPS, WITHOUT_EFFECT, RunConfig
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.runs.process import torch_options
@@ -65,6 +67,7 @@ def continue_run(
                 f"{folder.config}: the rules, unit data or terrain of {config.env} have changed since this "
                 "run began, so it cannot go on; restore them, or start a new run"
             )
+        lasting = _with_present_code(lasting)
         with options_of(config):
             run = Run(config, folder, checkpoint)
             with contextlib.closing(run.phase):
@@ -84,9 +87,10 @@ def options_of(config: RunConfig) -> contextlib.AbstractContextManager[None]:
 
 def _extended(config: RunConfig, folder: RunFolder, steps: int | None) -> RunConfig:
     """Return a config with a larger budget, or the same one if `steps` is None or already its budget."""
-    if config.imported:
+    if config.imported or folder.is_shipped:
+        origin = "is a shipped policy" if folder.is_shipped else "was imported"
         raise InputError(
-            f"{folder.path} was imported, so it has no training to resume; start from it with --init"
+            f"{folder.path} {origin}, so it has no training to resume; start from it with --init"
         )
     steps = config.steps if steps is None else schema.check("steps", steps, int, 1, MAX_STEPS)
     if steps < config.steps:
@@ -97,6 +101,20 @@ def _extended(config: RunConfig, folder: RunFolder, steps: int | None) -> RunCon
     if steps == config.steps:
         return config
     return dataclasses.replace(config, steps=steps, earlier_budgets=[*config.earlier_budgets, config.steps])
+
+
+def _with_present_code(config: RunConfig) -> RunConfig:
+    """Return a config that also records any plug-in's new source, or the same one if there is none."""
+    code = plugin_code.joined(config.code, config.present_code)
+    changed = [kind for kind in code if code[kind] != config.code[kind]]
+    if not changed:
+        return config
+    warnings.warn(
+        f"the source of this run's {' and '.join(changed)} has changed; it goes on with the new one, and "
+        "counts as stale",
+        stacklevel=3,
+    )
+    return dataclasses.replace(config, code=code)
 
 
 def _resumed_config(config: RunConfig, folder: RunFolder, env: Any, settings: Mapping[str, Any]) -> RunConfig:

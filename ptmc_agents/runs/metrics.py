@@ -1,4 +1,4 @@
-"""Writing `metrics.jsonl`, and the TensorBoard events that mirror it."""
+"""Writing `metrics.jsonl`, and the TensorBoard events and the logger that mirror it."""
 
 import contextlib
 import json
@@ -6,7 +6,9 @@ import os
 import time
 from collections.abc import Iterator
 
+from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.loggers import open_logger
 from ptmc_agents.runs.rows import Row, read_rows
 
 # It marks the event files that a resume may delete, to write them again. Any other may be the user's.
@@ -17,15 +19,17 @@ class MetricsLog:
     """The open log of a run.
 
     Args:
+        config: The run's config.
         folder: The run's folder.
         keep_bytes: The size of the file at the checkpoint. Later rows are dropped, and will be written again.
     """
 
-    def __init__(self, folder: RunFolder, keep_bytes: int) -> None:
+    def __init__(self, config: RunConfig, folder: RunFolder, keep_bytes: int) -> None:
         # Imported late, because it loads protobuf, whose implementation smacv2 must be the first to choose.
         from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
         kept = read_rows(folder.metrics, keep_bytes)
+        self._logger = open_logger(config, folder, kept)
         self._path = folder.metrics
         folder.events.mkdir(exist_ok=True)
         self._file = folder.metrics.open("ab")
@@ -48,6 +52,8 @@ class MetricsLog:
             self._file.write(f"{json.dumps(row)}\n".encode())
             self._file.flush()
         self._mirror(row)
+        if self._logger is not None:
+            self._logger.log(dict(row))
 
     def sync(self) -> int:
         """Put every row on the disk, and return the file's size."""
@@ -57,10 +63,14 @@ class MetricsLog:
         return os.fstat(self._file.fileno()).st_size
 
     def close(self) -> None:
-        """Close the file and the events."""
-        self._events.close()
-        with self._naming_the_file():
-            self._file.close()
+        """Close the file, the events and the logger."""
+        try:
+            self._events.close()
+            with self._naming_the_file():
+                self._file.close()
+        finally:
+            if self._logger is not None:
+                self._logger.close()
 
     def _mirror(self, row: Row) -> None:
         from tensorboard.compat.proto.event_pb2 import Event

@@ -8,11 +8,13 @@ from typing import Any
 
 from ptmc_agents import store
 from ptmc_agents.errors import Diverged
-from ptmc_agents.policy import Policy, copy_actor, live_policy, mismatch
+from ptmc_agents.evaluation import Scores
+from ptmc_agents.policy import Policy, copy_actor, fitted, live_policy, mismatch
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.evaluator import Evaluator
 from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.loggers import logger_type
 from ptmc_agents.runs.method import Method
 from ptmc_agents.runs.metrics import MetricsLog
 from ptmc_agents.runs.phase import Phase, run_phases
@@ -26,7 +28,7 @@ from ptmc_envs import InputError
 
 MAIN_PHASE = "train"
 OnRow = Callable[[Row], None]
-_FRESH = {"wall_s": 0.0, "metrics_bytes": 0, "replay": [], "episode_length": 0.0}
+_FRESH = {"wall_s": 0.0, "metrics_bytes": 0, "replay": [], "episode_length": 0.0, "step_0_due": True}
 
 
 class Run:
@@ -45,11 +47,13 @@ class Run:
         self, config: RunConfig, folder: RunFolder, checkpoint: dict[str, Any] | None = None
     ) -> None:
         require_memory(config.memory_needs)
+        logger_type(config)  # refuses one that cannot be had
         saved: dict[str, Any] = checkpoint or _FRESH
         self.config = config
         self.folder = folder
         self._began_at = time.monotonic() - saved["wall_s"]
         self._metrics_bytes = saved["metrics_bytes"]
+        self._step_0_due = saved.get("step_0_due", False)  # older runs began without that evaluation
         self._eval_steps = config.eval_steps
         self._evaluator = Evaluator(config, folder, saved["episode_length"])
         self._remarks: dict[str, float] = {}  # for the next row of metrics
@@ -70,7 +74,7 @@ class Run:
         self._on_row = on_row
         with (
             contextlib.closing(self.phase),
-            contextlib.closing(MetricsLog(self.folder, self._metrics_bytes)) as self._log,
+            contextlib.closing(MetricsLog(self.config, self.folder, self._metrics_bytes)) as self._log,
             HeldSignals() as self._signals,
         ):
             for method in self._methods:
@@ -90,7 +94,8 @@ class Run:
             phase: The phase.
         """
         self._checkpoint()
-        if self._log.sync() == 0:
+        if self._step_0_due:
+            self._step_0_due = False
             self._record(0, self._evaluator.evaluate(self._policy_at_step_0(phase), phase.name, 0))
 
     def _policy_at_step_0(self, phase: Phase) -> Policy:
@@ -166,7 +171,7 @@ class Run:
 
     def _copy_actor(self, source: RunFolder, learner: Learner) -> None:
         config = self.config
-        policy = source.latest_actor()
+        policy = fitted(source.latest_actor(), config.task)
         if algorithm(policy.algo).score_kind != learner.score_kind:
             reason: str | None = f"{policy.algo} and {config.algo} give their outputs different meanings"
         else:
@@ -197,7 +202,7 @@ class Run:
         self._remarks = {}
         self._log.write(row)
         if self._on_row:
-            self._on_row(row)
+            self._on_row(Scores(row) if "eval/return" in row else row)
 
     def _checkpoint(self) -> None:
         phase = self.phase
@@ -215,6 +220,7 @@ class Run:
             "metrics_bytes": self._log.sync(),
             "replay": self._shards.spans,
             "episode_length": self._evaluator.episode_length,
+            "step_0_due": self._step_0_due,
             "trainer": phase.collector.save_state(),
         }
         store.save(self.folder.checkpoint, "checkpoint", state)

@@ -75,7 +75,7 @@ def test_a_users_scenario_from_training_to_a_gif(ptmc, in_tmp):
     assert rows(in_tmp / "runs/ptmc-qmix")[-1]["tacit/gate_rate"] == 1
     assert "complete" in ptmc("train --resume runs/ptmc-qmix")
     result = json.loads(ptmc(f"eval runs/ptmc-qmix --env {ENV} --episodes 300 --json"))
-    assert result.keys() == {"return", "win_rate", "episodes"} and result["episodes"] == 300
+    assert result.keys() > {"return", "win_rate", "length_se"} and result["episodes"] == 300
     assert 0 < result["return"] <= 46
     assert "does not fit" in ptmc("eval runs/ptmc-qmix --env-arg sight=1", 2)
     ptmc("watch runs/ptmc-qmix --out pictures/team.gif")

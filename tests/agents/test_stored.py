@@ -28,6 +28,8 @@ def test_a_stopped_run_resumes(path, tmp_path):
     after = rows(ptmc_agents.resume(run))
     for old, new in zip(before, after[: len(before)], strict=True):
         assert new.pop("phase") == old.pop("phase")
+        if old["steps"] > saved:  # an evaluation that is made again measures more than it used to
+            new = {key: value for key, value in new.items() if key in old or not key.startswith("eval/")}
         # Rows past the checkpoint are computed again, and another CPU or release rounds differently.
         assert new == (old if old["steps"] <= saved else pytest.approx(old, rel=1e-5, abs=1e-7))
     assert after[-1]["steps"] == budget

@@ -67,7 +67,8 @@ def test_an_evaluation_does_not_count_an_episode_that_a_crash_cut_short(games, t
     monkeypatch.setattr(StandIn, "on_step", win_but_first_crash)
     with pytest.warns(UserWarning, match="restart 1 of 3"):
         result = ptmc_agents.evaluate(run, env="ptmc/SMAC-3m-v1", episodes=2)
-    assert result == {"return": 20, "win_rate": 1, "episodes": 2}
+    expected = {"return": 20, "win_rate": 1, "episodes": 2, "timeout_rate": 0, "dead_enemies": 3}
+    assert {name: result[name] for name in expected} == expected
 
 
 def test_the_game_has_the_simulators_defaults_but_for_fewer_environments_and_capped_evaluation():
