@@ -39,10 +39,13 @@ COMMANDS = {
     "pretrain": Command("training:define_pretrain", "train a tacit model alone, for train --tacit"),
     "eval": Command("playing:define_eval", "measure a trained team"),
     "watch": Command("playing:define_watch", "record a trained or a random team as a GIF"),
+    "zoo": Command("zoo:define", "show the shipped policies, which zoo:NAME names", needs_extra=False),
     "sweep": Command("sweep:define", "run a study: algorithms x tasks x seeds x settings"),
+    "tune": Command("tune:define", "give each method of a study equally many trials, and pick the winners"),
     "report": Command("report:define", "turn run folders into figures, tables and one page"),
     "import": Command("exchange:define_import", "turn an agent of PyMARL or its kin into a run folder"),
-    "export": Command("exchange:define_export", "write a run's actor as an agent.th for PyMARL"),
+    "export": Command("exchange:define_export", "write a run's actor as ONNX, or as an agent.th for PyMARL"),
+    "record": Command("exchange:define_record", "write a trained team's episodes as an offline data set"),
     "doctor": Command("doctor:define", "say what is missing for the real engines and GPU", needs_extra=False),
 }
 

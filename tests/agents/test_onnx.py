@@ -1,0 +1,79 @@
+"""`ptmc export --out FILE.onnx`."""
+
+import numpy as np
+import pytest
+import torch
+
+import ptmc_agents
+import ptmc_envs
+from ptmc_agents.cli.main import main
+from ptmc_agents.runs.folder import RunFolder
+from tests.agents.helpers import ENV, quick
+
+onnxruntime = pytest.importorskip("onnxruntime")
+SMALL = {"steps": 20, "evals": 1, "width": 16, "num_envs": 2, "rollout_steps": 8}
+MARINES = "ptmc/SMACSim-2s3z-v1"
+ROLES = {"agent_id": True, "last_action": True}
+
+
+def full(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
+def scrambled(run):
+    """Give the last actor large random weights, so that every input has a say in its actions."""
+    policy = ptmc_agents.load(run)
+    generator = torch.Generator().manual_seed(0)
+    for weights in policy._net.parameters():
+        torch.nn.init.normal_(weights, std=0.3, generator=generator)
+    RunFolder(run).save_actor(policy.steps, policy)
+    return policy
+
+
+@pytest.mark.parametrize(
+    ("algo", "env", "settings"),
+    [
+        ("mappo", ENV, {"network": "gru", "input_scale": "running", **ROLES}),
+        full("qmix", ENV, {"network": "mlp"}),
+        full("cds", MARINES, {"network": "gru"}),
+        full("maven", MARINES, {"network": "mlp"}),
+        full("qmix", "ptmc/PacMen-v0", {"network": "mlp", "convolve": True}),
+        full("ippo", MARINES, {"network": "gru", "sharing": False}),
+    ],
+)
+def test_onnxruntime_plays_the_policys_actions(algo, env, settings, tmp_path):
+    run = quick(algo, tmp_path / "run", env, **SMALL | settings)
+    policy = scrambled(run)
+    assert main(["export", str(run), "--out", str(tmp_path / "team.onnx")]) == 0
+    assert str(ptmc_agents.__path__[0]).encode() not in (tmp_path / "team.onnx").read_bytes()
+    session = onnxruntime.InferenceSession(tmp_path / "team.onnx")
+    shapes = {port.name: port.shape for port in session.get_inputs()}
+
+    for teams in (1, 4):
+        envs = ptmc_envs.make_vec(env, teams, episode_limit=12)
+        obs, info = envs.reset(seed=1)
+        policy.reset(seed=2)
+        rng = np.random.default_rng(2)
+        given = {"previous": np.zeros(obs.shape[:2], np.int64), "first": np.ones(teams, bool)}
+        if "memory" in shapes:
+            given["memory"] = np.zeros((teams, *shapes["memory"][1:]), np.float32)
+        ended = np.zeros(teams, bool)
+        taken = set()
+        for _ in range(30):
+            mask = info["action_mask"].astype(bool)
+            if "noise" in shapes:
+                given["noise"] = -np.log(rng.standard_exponential(mask.shape, np.float32))
+            actions, _, *memory = session.run(None, given | {"obs": obs, "action_mask": mask})
+            assert (actions == policy.act(obs, mask)).all()
+            taken |= set(actions.ravel())
+            given |= {"previous": actions, "first": ended} | dict(zip(["memory"], memory, strict=False))
+            policy.reset(where=ended)
+            obs, _, terminated, truncated, info = envs.step(actions)
+            ended = terminated | truncated
+    assert len(taken) > 1
+
+
+def test_a_policy_that_chooses_agent_by_agent_is_refused(tmp_path, capsys):
+    run = quick("mat", tmp_path / "run", **SMALL)
+    assert main(["export", str(run), "--out", str(tmp_path / "team.onnx")]) == 2
+    assert "mat chooses its actions with code of its own" in capsys.readouterr().err
