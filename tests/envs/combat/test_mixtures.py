@@ -332,9 +332,11 @@ CONTRACT = [
     test_endings.test_05_the_final_step_survives_autoreset,
     test_outputs.test_07_unavailable_actions_idle_or_raise,
     test_outputs.test_07_08_09_16_outputs_keep_their_form,
-    test_resources.test_13_thousands_of_resets_leave_nothing_behind,
     test_outputs.test_19_rendering_does_not_alter_the_episode,
     test_checkers.test_gymnasium_accepts_it,
+]
+SLOW = [
+    test_resources.test_13_thousands_of_resets_leave_nothing_behind,
     test_checkers.test_pettingzoo_accepts_it,
 ]
 
@@ -359,7 +361,7 @@ def mixed_id(variant, tmp_path):
 
 
 @pytest.mark.parametrize("variant", marks.sampled([None, *registry.VARIANTS], [None]))
-@pytest.mark.parametrize("check", CONTRACT, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("check", marks.sampled(CONTRACT + SLOW, CONTRACT), ids=lambda check: check.__name__)
 def test_the_contract_holds(check, mixed_id):
     check(mixed_id)
 
