@@ -23,11 +23,11 @@ def interquartile_means(analysis: Analysis) -> list[Section]:
         analysis: The suite.
     """
     tasks = analysis.normalised_finals()
-    title = analysis.suite.title
+    title = analysis.suite.figure_title
     everywhere = _on_every_task(analysis)
     if absent := [label for label in analysis.labels if label not in everywhere]:
         analysis.notes.append(
-            f"{title}: no interquartile mean for {', '.join(absent)}, which lack some tasks."
+            f"{analysis.suite.title}: no interquartile mean for {', '.join(absent)}, which lack some tasks."
         )
     if not everywhere:
         return []
@@ -75,7 +75,8 @@ def performance_profiles(analysis: Analysis) -> list[Section]:
         shares = stats.profile([task[label] for task in tasks], levels)
         curves[label] = lines.Curve(levels.tolist(), shares, analysis.looks[label])
     score = f"final {_score_name(analysis)}"
-    picture = Picture("profiles", partial(lines.profiles, curves, analysis.suite.title, score, analysis.size))
+    title = analysis.suite.figure_title
+    picture = Picture("profiles", partial(lines.profiles, curves, title, score, analysis.size))
     text = f"The share of runs above each {score}, averaged over tasks, with its stratified 95% interval."
     return [Section("Performance profiles", text, [picture])]
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ptmc_agents.reports.names import differences, short, task_title, unused
+from ptmc_agents.reports.names import differences, family_title, short, task_title, unused
 from ptmc_agents.reports.results import Methods, Result, Setup
 from ptmc_agents.studies.file import shown
 from ptmc_agents.studies.identity import canonical, task_for
@@ -65,6 +65,8 @@ class Suite:
         metric: The metric by which its family is usually judged.
         simulated: Whether its tasks are the combat simulator's.
         tasks: Its tasks.
+        declared: The title that a user has given it, if any.
+        family: What figures call its tasks' family.
     """
 
     title: str
@@ -72,6 +74,14 @@ class Suite:
     metric: str
     simulated: bool
     tasks: list[Task]
+    declared: str = ""
+    family: str = ""
+
+    @property
+    def figure_title(self) -> str:
+        """The title of a figure that pools its tasks."""
+        tasks = [task for task in self.tasks if task.methods]
+        return self.declared or (tasks[0].title if len(tasks) == 1 else f"{self.family}, {len(tasks)} tasks")
 
 
 class Parts(NamedTuple):
@@ -185,7 +195,8 @@ def group(
         notes.append(
             f"{extended} run(s) were extended, so their schedules are not those of a run of that budget."
         )
-    return [_suite(title, members, notes) for title, members in by_suite.items()], list(kept.values())
+    suites = [_suite(title, members, declared or {}, notes) for title, members in by_suite.items()]
+    return suites, list(kept.values())
 
 
 def _with_fingerprints(results: list[Result]) -> list[Result]:
@@ -203,7 +214,9 @@ def _with_fingerprints(results: list[Result]) -> list[Result]:
     return completed
 
 
-def _suite(title: str, members: list[tuple[Parts, Result]], notes: list[str]) -> Suite:
+def _suite(
+    title: str, members: list[tuple[Parts, Result]], declared: Mapping[str, str], notes: list[str]
+) -> Suite:
     first: dict[tuple[str, str], Parts] = {}  # of each method on each task
     for parts, _ in members:
         first.setdefault((parts.task_key, parts.method_key), parts)
@@ -227,7 +240,10 @@ def _suite(title: str, members: list[tuple[Parts, Result]], notes: list[str]) ->
     is_won = all(_is_combat(parts) or parts.family == "Football" for parts in first.values())
     curves = [result.curve for _, result in members if result.curve]
     metric = "win_rate" if is_won and all("win_rate" in curve for curve in curves) else "return"
-    return Suite(title, members[0][1].setup.budget, metric, simulated, list(tasks.values()))
+    parts, result = members[0]
+    family = family_title(parts.family) if simulated == (parts.family in _SIMULATED) else parts.suite
+    own_title = declared.get(parts.task, "")
+    return Suite(title, result.setup.budget, metric, simulated, list(tasks.values()), own_title, family)
 
 
 def _is_combat(parts: Parts) -> bool:

@@ -16,6 +16,7 @@ from ptmc_agents.reports.looks import Look
 
 _MARKERS_PER_LINE = 6
 _POINTS_PER_INCH = 72
+_MARGIN_EMS = 5  # of a panel's height, for its title and its horizontal axis
 _NARROW_PANEL_EMS = 20  # below which the name of the axis needs two lines
 
 
@@ -60,6 +61,7 @@ def over_steps(panels: dict[str, dict[str, Curve]], axis: str, budget: int, size
     columns = all_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
     is_narrow = figure.get_figwidth() / columns * _POINTS_PER_INCH < _NARROW_PANEL_EMS * rcParams["font.size"]
     with_pretraining = "steps,\npre-training included" if is_narrow else "steps, pre-training included"
+    axis = _upright(axis, size)
     for axes, curves in zip(all_axes, panels.values(), strict=True):
         pretrained = [curve for curve in curves.values() if curve.pretraining]
         for curve in pretrained:
@@ -80,8 +82,14 @@ def profiles(curves: dict[str, Curve], title: str, axis: str, size: Size) -> Fig
         size: The figure's size.
     """
     figure, (axes,) = _figure({title: curves}, size)
-    axes.set(xlabel=axis, ylabel="share of runs above it", ylim=(-0.03, 1.03))
+    axes.set(xlabel=axis, ylabel=_upright("share of runs above it", size), ylim=(-0.03, 1.03))
     return figure
+
+
+def _upright(name: str, size: Size) -> str:
+    """Return the name of a vertical axis on as many lines as a panel's height needs."""
+    ems = size.panel_height * _POINTS_PER_INCH / rcParams["font.size"] - _MARGIN_EMS
+    return wrapped(name, max(int(ems / 0.55), 12))
 
 
 def _figure(panels: dict[str, dict[str, Curve]], size: Size) -> tuple[Figure, list[Axes]]:

@@ -49,6 +49,16 @@ def task_title(task: str) -> str:
     return _TITLES.get(family, f"{family} {{}}").format(title).strip()
 
 
+def family_title(family: str) -> str:
+    """Return what figures call a family of tasks, such as "SMAC (simulator)".
+
+    Args:
+        family: The first word of its ids.
+    """
+    name = family.removesuffix("Sim") if family.startswith("SMAC") else ""
+    return _TITLES[family].format(name).strip() if family in _TITLES else family
+
+
 def slug(name: str) -> str:
     """Return a name in a form that suits a file's.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ptmc_agents.reports import lines, stats
 from ptmc_agents.reports.analysis import Analysis
+from ptmc_agents.reports.booktabs import PAGE_WIDTH, ScoreTable
 from ptmc_agents.reports.figures import Picture
 from ptmc_agents.reports.groups import Task
 from ptmc_agents.reports.page import Section
@@ -101,7 +102,7 @@ def _best_table(analysis: Analysis) -> Table:
             mean = means.get(label, stats.Estimate(math.nan))
             row.append(Best(*mean) if math.isclose(mean.value, best) else mean)
         rows.append(row)
-    return Table("scores", ["task", *analysis.drawn], rows, booktabs=True)
+    return ScoreTable("scores", ["task", *analysis.drawn], rows, width=analysis.size.width or PAGE_WIDTH)
 
 
 def _curve(analysis: Analysis, task: Task, label: str) -> lines.Curve:

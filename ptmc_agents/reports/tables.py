@@ -61,14 +61,12 @@ class Table:
         header: The name of each column.
         rows: The rows, of which only CSV may have none. The cells of a column are all of one kind.
         number_format: How numbers that are not whole are shown. CSV has them in full.
-        booktabs: Whether its LaTeX has the rules of that package.
     """
 
     name: str
     header: list[str]
     rows: list[list[Cell]]
     number_format: str = TWO_DECIMALS
-    booktabs: bool = False
 
     def _texts(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
         """Return the header and then the rows, as escaped text. `bold` has %s where the text goes."""
@@ -100,12 +98,12 @@ class Table:
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
     def latex(self) -> str:
-        """Return it as a LaTeX tabular, which needs no package unless `booktabs` is set."""
-        header, *rows = (" & ".join(row) + r" \\" for row in self._texts(_latex, r"\textbf{%s}"))
+        """Return it as a LaTeX tabular, which needs no package."""
+        header, *rows = (" & ".join(row) + r" \\" for row in self._texts(latex_of, r"\textbf{%s}"))
         columns = "".join("r" if numeric else "l" for numeric in self._numeric())
-        top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if self.booktabs else [r"\hline"] * 3
+        rule = r"\hline"
         return "\n".join(
-            [rf"\begin{{tabular}}{{{columns}}}", top, header, middle, *rows, bottom, "\\end{tabular}\n"]
+            [rf"\begin{{tabular}}{{{columns}}}", rule, header, rule, *rows, rule, "\\end{tabular}\n"]
         )
 
     def html(self) -> str:
@@ -119,7 +117,12 @@ class Table:
         return "<table>\n" + "\n".join(lines) + "\n</table>"
 
 
-def _latex(text: str) -> str:
+def latex_of(text: str) -> str:
+    """Return a text as LaTeX that prints it.
+
+    Args:
+        text: Any text. Only a `Typeset` keeps its formulas.
+    """
     # Splitting puts the formulas at the odd places.
     pieces = re.split(r"((?<!\\)\$.+?(?<!\\)\$)", text) if isinstance(text, Typeset) else [text]
     escapes = str.maketrans(_LATEX)

@@ -13,9 +13,12 @@ from PIL import Image
 
 from ptmc_agents.cli.main import main
 from ptmc_agents.reports import figures
+from ptmc_agents.reports.booktabs import ScoreTable
 from ptmc_agents.reports.looks import default_looks
 from ptmc_agents.reports.names import task_title
+from ptmc_agents.reports.stats import Estimate
 from ptmc_agents.reports.style import Style
+from ptmc_agents.reports.tables import Best
 from tests.reports.helpers import MORE_PREY, comparison, report, run, table
 
 ROOT = Path(__file__).parents[2]
@@ -148,7 +151,7 @@ def test_only_a_style_files_names_are_typeset(monkeypatch):
     run("qmix", 0, [1, 2, 3], r"$\nosuch$")
     run("mappo", 0, [1, 2, 4])
     styled(STYLE)
-    assert typeset["iqm"] == {"MAPPO": True, r"$\nos": False}
+    assert typeset["iqm"] == {"Hunt,": True, "MAPPO": True, r"$\nos": False}
     assert typeset["curves"] == typeset["iqm"] | {"Hunt,": True}
     assert Image.open("curves.png").width == 325
 
@@ -240,6 +243,30 @@ def test_any_logged_key_can_be_the_metric(drawn, capsys):
     assert table("final", "train/loss") == [[0.004], [0]]
     assert main(["report", "runs", "--metric", "train/los"]) == 2
     assert "did you mean 'train/loss'" in capsys.readouterr().err
+
+
+def test_a_wide_table_of_scores_continues_below_with_intervals_under_the_means():
+    row = ["ridge", Best(2.0, -1.0, 3.0), Estimate(1.0), Estimate(0.5, 0.0, 1.0)]
+    lines = ScoreTable("scores", ["task", "a", "b", "a long method"], [row], width=2.0).latex().splitlines()
+    assert lines[:7] == [
+        r"\begin{tabular}{lrr}",
+        r"\toprule",
+        r"task & a & b \\",
+        r"\midrule",
+        r"ridge & \textbf{2.00} & 1.00 \\",
+        r" & {\scriptsize [$-$1.00, 3.00]} &  \\",
+        r"\midrule",
+    ]
+    assert lines[7:11] == [r" & a long \\", r"task & method \\", r"\midrule", r"ridge & 0.50 \\"]
+
+
+def test_a_figure_that_pools_tasks_has_a_readable_title(drawn):
+    run("mappo", 0, [1, 2], env="ptmc/SMACSim-3m-v1")
+    report()
+    assert drawn["profiles"]().axes[0].get_title() == "3m (simulator)"
+    run("mappo", 0, [1, 2], env="ptmc/SMACSim-8m-v1")
+    report()
+    assert drawn["iqm-curves"]().axes[0].get_title() == "SMAC (simulator), 2 tasks"
 
 
 @pytest.mark.full
