@@ -1,6 +1,5 @@
 """`ptmc tune`."""
 
-import importlib.util
 import math
 import shlex
 from pathlib import Path
@@ -10,7 +9,7 @@ from ptmc_agents import store
 from ptmc_agents.cli import study_running
 from ptmc_agents.cli.columns import print_columns
 from ptmc_agents.cli.parser import Action, Arguments, Parser
-from ptmc_agents.errors import MissingExtra
+from ptmc_agents.errors import require_modules
 from ptmc_agents.reports.tables import Cell, Table
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_agents.studies.file import shown
@@ -40,8 +39,7 @@ def define(parser: Parser) -> Action:
 
 
 def _tune(given: Arguments) -> None:
-    if not all(map(importlib.util.find_spec, ("optuna", "tomli_w"))):
-        raise MissingExtra("this needs the extra ptmc[tune]: run pip install '.[agents,tune]' in a checkout")
+    require_modules("tune", "optuna", "tomli_w")
     from ptmc_agents.studies.tuning.rounds import Tuning
 
     trials = schema.check("--trials", given["trials"], int, 1, MAX_TRIALS)

@@ -25,7 +25,9 @@ def begin_from(shorter: Path, job: Job) -> Path | None:
     shutil.rmtree(staged.path, ignore_errors=True)  # a copy that was cut short
     with source.locked():
         config = source.read_config()
-        shutil.copytree(shorter, staged.path, ignore=shutil.ignore_patterns(LOCK, record.NAME))
+        # To wandb the copy is a new run, which is sent every row.
+        left_out = shutil.ignore_patterns(LOCK, record.NAME, "wandb", source.wandb_id.name)
+        shutil.copytree(shorter, staged.path, ignore=left_out, ignore_dangling_symlinks=True)
     budgets = [*config.earlier_budgets, config.steps]
     dataclasses.replace(config, steps=job.config.steps, earlier_budgets=budgets).save(staged.config)
     earlier = stale.move_away(job) if job.path.exists() else None

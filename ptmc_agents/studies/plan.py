@@ -17,6 +17,7 @@ from ptmc_agents.nets.shape import Shape
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.runs.loggers import logger_type
 from ptmc_agents.runs.plugin_code import changed_kinds
 from ptmc_agents.runs.rows import read_rows
 from ptmc_agents.settings import EDITION
@@ -267,6 +268,7 @@ def _require_prior(config: RunConfig, checked: set[str]) -> None:
 def _require_usable_names(config: RunConfig) -> None:
     """Check the settings that name the user's code, or a device that may be on another computer."""
     settings = config.settings
+    logger_type(config)
     if settings["callback"]:
         plugins.load("callback", settings["callback"])
     if settings["encoder"] or ":" in settings["network"]:

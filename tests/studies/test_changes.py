@@ -22,6 +22,12 @@ from tests.studies.helpers import HERE, finished, stamps, sweep, write
 
 pytestmark = [pytest.mark.usefixtures("in_tmp"), pytest.mark.filterwarnings("ignore:pre-training reached")]
 ALGORITHM = "from ptmc_agents.extend import Mappo\nimport own_loss\nclass Mine(Mappo):\n    pass\n"
+LOGGER = """
+class Printer:
+    def __init__(self, run): self.group = run.group
+    def log(self, row): print(self.group, "at", row["steps"])
+    def close(self): pass
+"""
 PRIOR = "from tests.outside.test_priors import Huddle\nclass Near(Huddle):\n    spread = %d\n"
 
 
@@ -160,6 +166,7 @@ def test_a_raised_budget_goes_on_from_a_copy_as_resume_would(algo, capsys):
     assert rows(longer) == rows(ptmc_agents.resume(shorter, steps=256)) and rows(longer)[-1]["steps"] == 256
 
 
+@pytest.mark.full
 def test_without_the_flag_a_raised_budget_begins_anew_and_the_flag_can_still_follow(capsys):
     write(steps=192)
     assert sweep() == 0
@@ -174,8 +181,9 @@ def test_without_the_flag_a_raised_budget_begins_anew_and_the_flag_can_still_fol
     assert sorted((c.steps, c.earlier_budgets) for c in configs) == [(192, []), (256, [192]), (320, [])]
 
 
-def test_a_logger_is_no_part_of_a_run_and_groups_it_under_the_study():
-    write()
-    plain, logged = (plan(Path("study.toml"), Path("out"), logger)[0].job for logger in (None, "wandb"))
-    assert plain.path == logged.path
-    assert (logged.config.settings["logger"], logged.config.settings["logger_group"]) == ("wandb", "study")
+def test_a_logger_groups_the_runs_under_the_study_and_is_no_part_of_them(edit, capsys):
+    edit(own_logger=LOGGER)
+    write(steps=64)
+    assert sweep("--logger", "wand") == 2 and "did you mean 'wandb'" in capsys.readouterr().err
+    assert sweep("--logger", "own_logger:Printer") == 0 and "study at 64" in capsys.readouterr().out
+    assert sweep() == 0 and "(1 already were)" in capsys.readouterr().out
