@@ -87,8 +87,7 @@ class FlatNetwork(Network):
             codes.scatter_(-1, previous.unsqueeze(-1), 1)
             codes.mul_(~first[..., None, None])
         if self.from_id is not None:
-            id_codes = codes[..., -len(self.from_id) :]
-            id_codes.diagonal(dim1=-2, dim2=-1).fill_(1)
+            codes[..., -len(self.from_id) :] = torch.eye(len(self.from_id), device=codes.device)
         return codes.flatten(0, -2), weights
 
 
