@@ -75,6 +75,9 @@ def _extend(elements: list[Element], is_asked_for: bool) -> bool:
             stacklevel=2,
         )
         return False
+    fresh = sum(not (element.shorter or element.job.config_file.exists()) for element in elements)
+    if fresh and is_asked_for:
+        warnings.warn(f"{fresh} run(s) have no shorter version to extend, and begin anew", stacklevel=2)
     for element, path in shorter.items():
         moved = extension.begin_from(path, element.job)
         remark = f"; what it had begun is now {moved}" if moved else ""

@@ -28,7 +28,7 @@ def with_trials(suite: Suite) -> Suite:
     """
     tasks = []
     for task in suite.tasks:
-        trials = {}
+        trials: dict[str, Trials] = {}
         for method, arms in _by_method(task).items():
             trials |= dict.fromkeys(arms, _count(method, arms))
         tasks.append(dataclasses.replace(task, trials=trials))

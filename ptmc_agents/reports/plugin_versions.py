@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections import Counter, defaultdict
 
+from ptmc_agents.reports.arms import method_of
 from ptmc_agents.reports.groups import parts_of
 from ptmc_agents.reports.results import Result, Setup
 from ptmc_agents.runs import plugin_code
@@ -25,18 +26,18 @@ def with_versions_apart(results: list[Result], notes: list[str]) -> list[Result]
     by_method: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.setup.code:
-            by_method[_method_of(result)].append(result)
+            by_method[_pool_of(result)].append(result)
     split = set()
     for method, members in by_method.items():
         versions = {(result.seed, canonical(result.setup.code)) for result in members}
         if len(versions) > len({result.seed for result in members}):
             split.add(method)
-    completed = [_named(result) if split and _method_of(result) in split else result for result in results]
+    completed = [_named(result) if split and _pool_of(result) in split else result for result in results]
     _note_mixed(completed, notes)
     return completed
 
 
-def _method_of(result: Result) -> str:
+def _pool_of(result: Result) -> str:
     parts = parts_of(result.setup)
     return canonical([parts.suite, parts.task_key, parts.method])
 
@@ -70,7 +71,7 @@ def _note_mixed(results: list[Result], notes: list[str]) -> None:
     for result in results:
         setup = result.setup
         for kind, name in _plugins(setup).items():
-            place = setup.label, setup.sources.get("source", ""), f"{kind} {name}"
+            place = method_of(setup.label), setup.sources.get("source", ""), f"{kind} {name}"
             versions[place].update(setup.code.get(kind, ()))
     for (label, _, plugin), digests in versions.items():
         if len(digests) > 1:

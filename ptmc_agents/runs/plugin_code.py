@@ -105,7 +105,7 @@ def digest_of(module: str) -> str:
     files = {module: first}
     seen = {module}
     waiting = [module]
-    digests = {}
+    digests: dict[str, str] = {}
     while waiting and len(digests) < MAX_MODULES:
         name = waiting.pop(0)
         digests[name], imports = _parsed(name, files[name])

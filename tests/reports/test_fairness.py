@@ -62,6 +62,13 @@ def test_mixed_sources_are_noted_and_a_seed_with_two_is_never_dropped(drawn, cap
     assert table("final", "method", "return") == [["gone:Mine source=aaa", 10], ["gone:Mine source=bbb", 30]]
 
 
+def test_the_arms_of_one_method_are_mixed_if_their_sources_differ(drawn, capsys):
+    for lr, digest in ((0.1, "aaa"), (0.2, "bbb")):
+        run("gone:Mine", 0, [1], f"ours lr={lr}", more={"code": {"algorithm": [digest]}}, lr=lr)
+    report()
+    assert "Mixed: the runs of 'ours' have used 2" in capsys.readouterr().err
+
+
 def test_extended_runs_are_not_pooled_with_others(drawn, capsys):
     run("mappo", 0, [10], more={"earlier_budgets": [200]})
     run("mappo", 1, [20])

@@ -154,12 +154,14 @@ def test_a_raised_budget_goes_on_from_a_copy_as_resume_would(algo, capsys):
     write(algos=[algo], steps=128)
     assert sweep() == 0
     shorter = finished()[algo, 0]
+    (shorter / "wandb-id.txt").write_text("its own")
     held = contents(shorter)
     write(algos=[algo], steps=256)
     assert sweep("--dry-run") == 0 and " extendable " in capsys.readouterr().out
     assert sweep("--extend") == 0 and contents(shorter) == held
     assert sweep() == 0 and "(1 already were)" in capsys.readouterr().out
     (longer,) = set(Path("out/runs").iterdir()) - {shorter}
+    assert not (longer / "wandb-id.txt").exists()
     assert len(list(Path("out").glob("tacit/*"))) == (algo == "ptmc-mappo")
     seconds = [json.loads((run / "study.json").read_text())["tacit_wall_s"] for run in (shorter, longer)]
     assert seconds[0] == seconds[1]

@@ -38,7 +38,7 @@ def _arm(search: Search, beside: Path, out: Path) -> dict[str, Any]:
     arm = search.arm_at(search.best().point if search.trials else {})
     envs = [_env_seen_from(out, env, beside) for env in search.envs]
     env_args = dict(arm.env_args)
-    scenario = with_scenario_beside(arm.envs[0], env_args, beside).get("scenario")
+    scenario = with_scenario_beside(arm.envs[0], env_args, beside).get("scenario", "")
     if "scenario" in env_args and scenario != env_args["scenario"]:
         env_args["scenario"] = _seen_from(out, Path(scenario))
     table = {
