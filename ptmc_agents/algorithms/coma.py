@@ -49,6 +49,12 @@ class ComaSettings(LearnerSettings):
     epsilon_steps: int = field(100_000, "steps over which that chance falls", 1)
     optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
 
+    by_family: ClassVar[Overrides] = {
+        "combat": dict(
+            num_envs=64, rollout_steps=8, lr=3e-3, target_interval=8, entropy=0.001, epsilon_start=0.2
+        ),
+        "engine": dict(rollout_steps=64),
+    }
     presets: ClassVar[Overrides] = {
         "pymarl": dict(
             network="gru",

@@ -33,6 +33,18 @@ class HappoSettings(PPOSettings):
     sharing: bool = field(False, "all agents use one network; without it, each has its own")
     fixed_order: bool = field(False, "update the agents in the order of their indices, not in a random one")
 
+    by_family: ClassVar[Overrides] = {
+        "predator_prey": dict(
+            num_envs=64,
+            rollout_steps=32,
+            epochs=2,
+            minibatches=2,
+            lr=6e-3,
+            gamma=0.9,
+            gae_lambda=0.8,
+            entropy=0.01,
+        )
+    }
     presets: ClassVar[Overrides] = {
         "happo-paper": dict(PPOSettings.presets["mappo-paper"], num_envs=20, rollout_steps=160)
     }
