@@ -135,8 +135,9 @@ class CounterfactualCritic(nn.Module):
         previous = self._one_hot(rows.previous).flatten(-2) * ~rows.first.unsqueeze(-1)
         by_agent = torch.einsum("tbna,naw->tbnw", self._one_hot(actions), self.from_action)
         of_team = self.from_state(rows.state) + self.from_previous(previous) + by_agent.sum(-2)
-        from_obs = skipping_zeros(self.from_obs, rows.obs.flatten(0, -2)).view(by_agent.shape)
-        return self.head((from_obs + self.from_id + of_team.unsqueeze(-2) - by_agent).relu())
+        from_obs = skipping_zeros(rows.obs.flatten(0, -2), self.from_obs.weight, self.from_obs.bias)
+        of_agent = from_obs.view(by_agent.shape) + self.from_id - by_agent
+        return self.head((of_team.unsqueeze(-2) + of_agent).relu())
 
     def _one_hot(self, actions: Tensor) -> Tensor:
         return nn.functional.one_hot(actions, self.from_action.shape[1]).float()
