@@ -17,7 +17,9 @@ from torch import Tensor, nn
 import ptmc_envs
 from ptmc_agents import store
 from ptmc_agents.errors import require_modules
+from ptmc_agents.nets.distributions import Categorical, Gaussian
 from ptmc_agents.nets.interface import Inputs, Network
+from ptmc_agents.nets.shape import Shape
 from ptmc_agents.policy import Policy, frozen_network
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.process import torch_options
@@ -25,9 +27,11 @@ from ptmc_agents.trainers.on_policy import OnPolicyLearner
 from ptmc_agents.trainers.replay import ReplayLearner
 from ptmc_envs import InputError
 
+MAX_ENVS = 65_536  # without a limit, the exporter bounds the sizes of packed rows beyond 64 bits
 CHECKED_ENVS = 3
 CHECKED_STEPS = 20
 TOLERANCE = 1e-3  # of a score, by which onnxruntime's rounding may differ from PyTorch's
+_ONLY_FATAL = 4  # its other errors are raised too
 _TRACED_ENVS = 2  # with 1, the exporter would take B for a constant
 
 
@@ -81,7 +85,7 @@ class _Step(nn.Module):
             noisy = scores + given["noise"] if self.samples else scores
             actions = noisy.masked_fill(~given["action_mask"], -torch.inf).argmax(-1)
         else:
-            means = scores[..., : self.network.shape.n_actions]
+            means = scores[..., : self.network.shape.n_actions] * given["action_mask"]
             actions = means.clamp(self.bounds[0], self.bounds[1])
         return (actions, scores, outputs.memory[0])[: len(self.output_names)]
 
@@ -101,12 +105,11 @@ def export_onnx(
         The model's "inputs" and "outputs", each as a name with its type and shape.
     """
     require_modules("onnx", "onnx", "onnxscript", "onnxruntime")
-    learner_type: Any = algorithm(policy.algo)
-    usual_ways: Any = (OnPolicyLearner.exploit, ReplayLearner.exploit)
-    if learner_type.exploit.__func__ not in [way.__func__ for way in usual_ways]:
+    learner_type = algorithm(policy.algo)
+    network = frozen_network(policy)
+    if not _chooses_as_usual(learner_type, network.shape):
         raise InputError(f"{policy.algo} chooses its actions with code of its own, which ONNX cannot hold")
     path = store.new_file(out, ".onnx")
-    network = frozen_network(policy)
     step = _Step(network, samples=learner_type.score_kind == "logits" and not network.shape.continuous).eval()
 
     import onnxruntime
@@ -119,6 +122,7 @@ def export_onnx(
         content = _traced(step, task.n_agents)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.log_severity_level = _ONLY_FATAL
         session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         _require_same_scores(session, step, envs)
     store.write_atomically(path, content)
@@ -128,9 +132,17 @@ def export_onnx(
     }
 
 
+def _chooses_as_usual(learner_type: Any, shape: Shape) -> bool:
+    """Return whether an algorithm gets from its scores to its actions in one of the ways of `_Step`."""
+    owner = next(base for base in learner_type.__mro__ if "exploit" in vars(base))
+    if owner is OnPolicyLearner:
+        return learner_type.distribution_for(shape) in (Categorical, Gaussian)
+    return owner is ReplayLearner
+
+
 def _traced(step: _Step, n_agents: int) -> bytes:
     inputs = step.example(_TRACED_ENVS, n_agents)
-    teams = torch.export.Dim("B")
+    teams = torch.export.Dim("B", max=MAX_ENVS)
     try:
         with _quiet_exporter():
             program: Any = torch.onnx.export(
@@ -140,14 +152,16 @@ def _traced(step: _Step, n_agents: int) -> bytes:
                 output_names=step.output_names,
                 dynamic_shapes={"given": {name: {0: teams} for name in inputs}},
                 dynamo=True,
+                optimize=False,  # it takes `x + 1e-8` for x; a runtime optimises the graph anyway
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(f"PyTorch cannot write this network as ONNX: {cause}") from None
     model = program.model_proto
-    for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, with this computer's paths
+    for graph in (model.graph, *model.functions):
+        for node in graph.node:
+            del node.metadata_props[:]  # stack traces, with this computer's paths
     return model.SerializeToString()
 
 
@@ -173,7 +187,12 @@ def _require_same_scores(session: Any, step: _Step, envs: Any) -> None:
         given["obs"] = torch.from_numpy(obs)
         given["action_mask"] = torch.from_numpy(info["action_mask"].astype(bool))
         actions, *expected = step(given)
-        _, *found = session.run(None, {name: value.numpy() for name, value in given.items()})
+        try:
+            _, *found = session.run(None, {name: value.numpy() for name, value in given.items()})
+        except Exception as error:  # onnxruntime's have no base class of their own
+            raise InputError(
+                f"onnxruntime cannot play this network, so it was not written: {error}"
+            ) from None
         for ours, theirs in zip(expected, found, strict=True):
             if not np.allclose(theirs, ours.numpy(), TOLERANCE, TOLERANCE):
                 raise InputError("the ONNX model's scores differ from this network's, so it was not written")

@@ -25,7 +25,7 @@ def scrambled(run):
     policy = ptmc_agents.load(run)
     generator = torch.Generator().manual_seed(0)
     for weights in policy._net.parameters():
-        torch.nn.init.normal_(weights, std=0.3, generator=generator)
+        torch.nn.init.normal_(weights, std=0.3 if weights.ndim > 1 else 0.01, generator=generator)
     RunFolder(run).save_actor(policy.steps, policy)
     return policy
 
@@ -34,11 +34,11 @@ def scrambled(run):
     ("algo", "env", "settings"),
     [
         ("mappo", ENV, {"network": "gru", "input_scale": "running", **ROLES}),
-        full("qmix", ENV, {"network": "mlp"}),
-        full("cds", MARINES, {"network": "gru"}),
-        full("maven", MARINES, {"network": "mlp"}),
+        full("cds", MARINES, {"network": "units-gru"}),
         full("qmix", "ptmc/PacMen-v0", {"network": "mlp", "convolve": True}),
-        full("ippo", MARINES, {"network": "gru", "sharing": False}),
+        full("mappo", ENV, {"network": "units-gru", "width": 64}),
+        full("mappo", "ptmc/SMACSim-MMM2-v1", {"network": "units"}),
+        full("ippo", "ptmc/PacMen-v0", {"network": "gru", "sharing": False}),
     ],
 )
 def test_onnxruntime_plays_the_policys_actions(algo, env, settings, tmp_path):
@@ -71,6 +71,29 @@ def test_onnxruntime_plays_the_policys_actions(algo, env, settings, tmp_path):
             obs, _, terminated, truncated, info = envs.step(actions)
             ended = terminated | truncated
     assert len(taken) > 1
+
+    obs = np.zeros_like(obs)  # as when the whole team is dead
+    if "noise" in shapes:
+        given["noise"] = -np.log(rng.standard_exponential(mask.shape, np.float32))
+    actions, *_ = session.run(None, given | {"obs": obs, "action_mask": mask})
+    assert (actions == policy.act(obs, mask)).all()
+
+
+@pytest.mark.full
+def test_continuous_actions_are_exported_and_recorded(in_tmp):
+    h5py = pytest.importorskip("h5py")
+    task = "mpe2.simple_speaker_listener_v4:parallel_env"
+    run = quick("mappo", in_tmp / "run", task, env_args={"continuous_actions": True}, **SMALL)
+    scrambled(run)
+    assert main(["export", "run", "--out", "team.onnx"]) == 0
+    assert main(["record", "run", "--episodes", "1", "--out", "team.h5"]) == 0
+    with h5py.File("team.h5") as file:
+        obs, mask, recorded = (file[name][0] for name in ("obs", "avail_actions", "actions"))
+    blank = {"previous": np.zeros(obs.shape[:2], np.int64), "first": np.ones(len(obs), bool)}
+    session = onnxruntime.InferenceSession("team.onnx")
+    actions, _ = session.run(None, blank | {"obs": obs, "action_mask": mask > 0})
+    assert actions == pytest.approx(recorded, abs=1e-5)
+    assert recorded.shape == (26, 2, 5) and recorded.min() == 0 and 0 < recorded.max() <= 1
 
 
 def test_a_policy_that_chooses_agent_by_agent_is_refused(tmp_path, capsys):
