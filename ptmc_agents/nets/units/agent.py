@@ -16,7 +16,8 @@ from ptmc_agents.nets.units import packing
 from ptmc_agents.nets.units.groups import GroupEncoder, Rows, named_groups, summarise, summary_names
 from ptmc_agents.nets.units.heads import DirectionHead, TargetHead
 from ptmc_agents.nets.units.named import NamedLinear, numbered
-from ptmc_agents.nets.units.reading import Reader, Reading, action_kinds, component_names, lengths_of
+from ptmc_agents.nets.units.reader import Reader, Vectors, vector_inputs
+from ptmc_agents.nets.units.reading import Reading, action_kinds
 from ptmc_agents.settings import RECURRENT_NETWORKS, NetworkSettings
 from ptmc_envs.structure import Feature, Pointer, Structure, Units
 
@@ -38,7 +39,7 @@ class _Seen(NamedTuple):
     features: Tensor  # [P, unit_width]
     bearings: Tensor  # each row's vectors at length 1, [P, 2, vectors]
     summary: Tensor  # [L, 2 unit_width]
-    pulls: Tensor  # [L, 2, PULLS * vectors]
+    pulls: Tensor  # [2, L, PULLS * vectors]
     action: Tensor  # the action that points at each row, [P]
     is_target: Tensor  # whether that action means this row to this agent, [P]
 
@@ -51,6 +52,7 @@ class _SeenGroup(nn.Module):
     def __init__(self, shape: Shape, structure: Structure, units: Units, settings: NetworkSettings) -> None:
         super().__init__()
         self.pointer = next((pointer for pointer in structure.pointers if pointer.side == units.side), None)
+        self.is_for_some_types = bool(self.pointer and self.pointer.types)
         same_side = structure.obs.side(units.side)
         self._rows_before = sum(group.count for group in same_side[: same_side.index(units)])
         self._marks_last_target = settings.last_action
@@ -71,14 +73,12 @@ class _SeenGroup(nn.Module):
         features = self.encoder(rows, *further)
         summary, weight = summarise(features, rows.owner, owners)
 
-        bearings = rows.vectors / lengths_of(rows.vectors)[:, None]
-        pulls = summary.new_zeros(owners, 2, 0)
-        if self.gates is not None:
-            gates = self.gates(features)
-            factors = bearings * weight.index_select(0, rows.owner)[:, None, None]
-            factors = factors.repeat_interleave(PULLS, 2)
-            axes = [packing.summed(gates * axis, rows.owner, owners) for axis in factors.unbind(1)]
-            pulls = torch.stack(axes, 1)
+        x, y, length = rows.vectors
+        bearings = torch.stack([x / length, y / length], 1)
+        if self.gates is None:
+            pulls = summary.new_zeros(2, owners, 0)
+        else:
+            pulls = packing.pulled(self.gates(features), bearings, rows.owner, weight)
         return _Seen(rows, features, bearings, summary, pulls, action, is_target)
 
     def _pointing(self, rows: Rows, living: _Living) -> tuple[Tensor, Tensor]:
@@ -86,8 +86,8 @@ class _SeenGroup(nn.Module):
             return rows.slot, torch.zeros_like(rows.slot, dtype=torch.bool)
         action = rows.slot + (self.pointer.first_action + self._rows_before)
         if self.pointer.side == "ally":  # the rows leave the observer out, and the actions do not
-            action = action + (rows.slot >= living.agent.index_select(0, rows.owner))
-        if not self.pointer.types:
+            action += rows.slot >= living.agent.index_select(0, rows.owner)
+        if not self.is_for_some_types:
             return action, torch.ones_like(action, dtype=torch.bool)
         return action, rows.columns @ self.of_type[:-1] + self.of_type[-1] > 0
 
@@ -115,9 +115,9 @@ class UnitNetwork(Network):
         self.per_agent = settings.agent_id
         # Which ally an action points at depends on the agent's place in the team.
         self.rows_apart = not settings.agent_id and all(each.side != "ally" for each in structure.pointers)
-        self.groups = nn.ModuleDict()
-        for name, units in named_groups(structure.obs).items():
-            self.groups[name] = _SeenGroup(shape, structure, units, settings)
+        groups = named_groups(structure.obs)
+        self._groups = {name: _SeenGroup(shape, structure, units, settings) for name, units in groups.items()}
+        self.groups = nn.ModuleDict(self._groups)
         self._build_context(structure)
         self.from_id = nn.Parameter(0.1 * torch.randn(shape.n_agents, width)) if settings.agent_id else None
         self.from_state = linear(role.state_dim, width, 1.0, bias=False) if role.state_dim else None
@@ -141,10 +141,10 @@ class UnitNetwork(Network):
         self.register_buffer("one_hots", torch.eye(shape.n_actions + 1, shape.n_actions), persistent=False)
         self.own = Reader(reading, columns, [], settings.width, settings.compass)
 
-        pulls = [f"{name} {pull}" for name, group in self.groups.items() for pull in group.vector_names]
-        components = component_names(pulls) if settings.compass else []
-        names = [number for name in self.groups for number in summary_names(name, settings.unit_width)]
-        names += [f"length of {pull}" for pull in pulls]
+        pulls = [f"{name} {pull}" for name, group in self._groups.items() for pull in group.vector_names]
+        lengths, components = vector_inputs(pulls, settings.compass)
+        names = [number for name in self._groups for number in summary_names(name, settings.unit_width)]
+        names += lengths
         self.from_groups = NamedLinear(names + components, settings.width, 2 * len(names), components)
         self._vector_names = self.own.vector_names + pulls
 
@@ -162,7 +162,7 @@ class UnitNetwork(Network):
             if structure.directions:
                 self.directions = DirectionHead(structure, self._vector_names, settings, gain)
                 to_actions += self.one_hots[[direction.action for direction in structure.directions]].tolist()
-            for name, group in self.groups.items():
+            for name, group in self._groups.items():
                 if group.pointer is not None:
                     vectors = self._vector_names if group.vector_names else []
                     self.targets[name] = TargetHead(vectors, settings, gain)
@@ -176,7 +176,7 @@ class UnitNetwork(Network):
         agents = inputs.obs.shape[:-1]
         obs = inputs.obs.flatten(0, -2)
         living = self._living(inputs, obs)
-        seen = {name: group(obs, living) for name, group in self.groups.items()}
+        seen = {name: group(obs, living) for name, group in self._groups.items()}
         hidden, vectors = self._first_layer(inputs, obs, living, list(seen.values()))
 
         def for_all(rows: Tensor) -> Tensor:
@@ -204,17 +204,17 @@ class UnitNetwork(Network):
     def _first_layer(
         self, inputs: Inputs, obs: Tensor, living: _Living, seen: list[_Seen]
     ) -> tuple[Tensor, Tensor]:
-        """Return each living agent's first hidden layer [L, width], and its vectors [L, 2, C]."""
+        """Return each living agent's first hidden layer [L, width], and its vectors [2, L, C]."""
         columns = packing.gather_rows(obs, living.places, torch.zeros_like(living.places), self.own.entries)
         if self.settings.last_action:
             columns = torch.cat([columns, self.one_hots.index_select(0, living.previous)], 1)
-        vectors = self.own.vectors(columns)
-        hidden = self.own(columns, vectors)
+        own_vectors = self.own.vectors(columns)
+        hidden = self.own(columns, own_vectors)
+        vectors = torch.stack([own_vectors.x, own_vectors.y])
         if seen:
             pulls = torch.cat([group.pulls for group in seen], 2)
-            components = [pulls.flatten(1)] if self.settings.compass else []
-            gathered = torch.cat([*(group.summary for group in seen), lengths_of(pulls), *components], 1)
-            hidden += self.from_groups(gathered)
+            of_pulls = Vectors.of(*pulls.unbind()).inputs(self.settings.compass)
+            hidden += self.from_groups(torch.cat([*(group.summary for group in seen), *of_pulls], 1))
             vectors = torch.cat([vectors, pulls], 2)
         if self.from_id is not None:
             hidden += nn.functional.embedding(living.agent, self.from_id)
@@ -234,7 +234,7 @@ class UnitNetwork(Network):
         for name, head in self.targets.items():
             group = seen[name]
             rows = [group.rows.owner, group.features, group.bearings, group.action]
-            if self.groups[name].pointer.types:
+            if self._groups[name].is_for_some_types:
                 chosen = group.is_target.nonzero().squeeze(1)
                 rows = [packing.spread(part, chosen) for part in rows]
             owner, features, bearings, action = rows

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from ptmc_agents.nets.layers import linear
 from ptmc_agents.nets.units import packing
 from ptmc_agents.nets.units.named import numbered
-from ptmc_agents.nets.units.reading import Reader, Reading
+from ptmc_agents.nets.units.reader import Reader, Vectors
+from ptmc_agents.nets.units.reading import Reading
 from ptmc_agents.settings import NetworkSettings
 from ptmc_envs.structure import Arrangement, Units
 
@@ -21,13 +22,13 @@ class Rows(NamedTuple):
         owner: Which of the L observers or states each belongs to, [P].
         slot: Its place in its group, [P].
         columns: What it holds, [P, columns].
-        vectors: Its vectors, [P, 2, vectors].
+        vectors: Its vectors.
     """
 
     owner: Tensor
     slot: Tensor
     columns: Tensor
-    vectors: Tensor
+    vectors: Vectors
 
 
 class GroupEncoder(nn.Module):
@@ -91,8 +92,7 @@ def summarise(features: Tensor, owner: Tensor, owners: int) -> tuple[Tensor, Ten
         The sum beside the maximum, [L, 2 unit_width], and the factor [L] on the sum. That is one over the
         root of the number of rows, so the sum still shows how many there are, but a crowd does not swamp it.
     """
-    counts = features.new_zeros(owners).scatter_add(0, owner, features.new_ones(owner.shape[0]))
-    weight = (counts + 1).rsqrt()
+    weight = features.new_ones(owners).scatter_add_(0, owner, features.new_ones(owner.shape[0])).rsqrt_()
     return packing.pooled(features, owner, weight), weight
 
 

@@ -47,13 +47,12 @@ class DirectionHead(nn.Module):
 
         Args:
             context: [L, width].
-            vectors: [L, 2, C].
+            vectors: Their x and y, [2, L, C].
         """
         _, directions, _ = self.frames.shape
-        by_axis = vectors.transpose(0, 1).flatten(1)  # [2, L C]
-        along, across = (self.frames @ by_axis).unflatten(2, (-1, vectors.shape[2]))  # [directions, L, C]
+        along, across = (self.frames @ vectors.flatten(1)).view(2, -1, vectors.shape[2])  # [directions L, C]
         # The part across is unsigned, so that a flip changes nothing.
-        hidden = self.along(along.flatten(0, 1)).addmm_(across.abs().flatten(0, 1), self.across.weight)
+        hidden = self.along(along).addmm_(across.abs(), self.across.weight)
         hidden = hidden.unflatten(0, (directions, -1)) + (self.from_context(context) + self.across.bias)
         if self.from_compass is not None:
             hidden += self.from_compass
@@ -83,7 +82,7 @@ class TargetHead(nn.Module):
 
         Args:
             context: [L, width].
-            vectors: [L, 2, C].
+            vectors: Their x and y, [2, L, C].
             owner: The agent that sees each target, [P].
             features: Each target's, [P, unit_width].
             bearings: Each target's vectors at length 1, [P, 2, any number]. The first is the way to it.
@@ -92,7 +91,7 @@ class TargetHead(nn.Module):
         hidden = packing.spread(self.from_context(context) + self.from_row.bias, owner)
         hidden = hidden.addmm_(features, from_features)
         if from_vectors.shape[0]:
-            x, y = (packing.spread(axis.contiguous(), owner) for axis in vectors.unbind(1))
+            x, y = (packing.spread(axis, owner) for axis in vectors.unbind())
             towards = torch.addcmul(x * bearings[:, 0, :1], y, bearings[:, 1, :1])
             hidden = hidden.addmm_(towards, from_vectors)
         return self.output(hidden.relu_()).squeeze(1)

@@ -26,8 +26,12 @@ def present_rows(values: Tensor, owners: Tensor, flags: Tensor) -> tuple[Tensor,
     Returns:
         For each present row, its owner's place in `owners`, and which of the K rows it is.
     """
-    owner, slot = values[owners[:, None], flags].nonzero().T.contiguous()
-    return owner, slot
+    if not _is_compiled(values) or values.requires_grad:
+        owner, slot = values[owners[:, None], flags].nonzero(as_tuple=True)
+        return owner, slot
+    found = np.empty((2, len(owners) * len(flags)), np.int64)
+    count = _find(values.contiguous().numpy(), owners.numpy(), flags.numpy(), found)
+    return torch.from_numpy(found[0, :count]), torch.from_numpy(found[1, :count])
 
 
 def gather_rows(values: Tensor, source: Tensor, slot: Tensor, entries: Tensor) -> Tensor:
@@ -86,6 +90,22 @@ def pooled(rows: Tensor, owner: Tensor, weight: Tensor) -> Tensor:
     return torch.cat([total * weight[:, None], greatest], 1)
 
 
+def pulled(gates: Tensor, bearings: Tensor, owner: Tensor, weight: Tensor) -> Tensor:
+    """Return sums of each owner's bearings, one for each gate, as their x and y: [2, L, V G].
+
+    Args:
+        gates: The G factors on each of a row's V bearings, [P, V G].
+        bearings: [P, 2, V]. They get no gradient.
+        owner: [P].
+        weight: The factor on each owner's sums, [L].
+    """
+    if _is_compiled(gates):
+        return _Pull.apply(gates, bearings, owner, weight)
+    by_gate = bearings.detach().repeat_interleave(gates.shape[1] // bearings.shape[2], 2)
+    sums = [summed(gates * axis, owner, weight.shape[0]) for axis in by_gate.unbind(1)]
+    return torch.stack(sums) * weight[:, None]
+
+
 def _is_compiled(values: Tensor) -> bool:
     return values.is_cpu and not torch.compiler.is_compiling()
 
@@ -139,6 +159,59 @@ class _Pool(torch.autograd.Function):
         by_row = gradient.new_empty(arrays[0].shape)
         _unpool(*arrays, by_row.numpy())
         return by_row, None, None
+
+
+class _Pull(torch.autograd.Function):
+    @staticmethod
+    @override
+    def forward(ctx: Any, gates: Tensor, bearings: Tensor, owner: Tensor, weight: Tensor) -> Tensor:
+        ctx.arrays = (bearings.detach().contiguous().numpy(), owner.numpy(), weight.numpy())
+        sums = gates.new_zeros(2, len(weight), gates.shape[1])
+        _pull(*ctx.arrays, gates.detach().contiguous().numpy(), sums.numpy(), False)
+        return sums
+
+    @staticmethod
+    @override
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        by_gate = gradient.new_empty(len(ctx.arrays[0]), gradient.shape[2])
+        _pull(*ctx.arrays, by_gate.numpy(), gradient.contiguous().numpy(), True)
+        return by_gate, None, None, None
+
+
+@njit(**_OPTIONS)
+def _pull(
+    bearings: np.ndarray,
+    owner: np.ndarray,
+    weight: np.ndarray,
+    gates: np.ndarray,
+    sums: np.ndarray,
+    backwards: bool,
+) -> None:
+    """Add to `sums` from `gates`. Backwards both hold gradients, and `gates` is filled from `sums`."""
+    each = gates.shape[1] // bearings.shape[2]
+    for row in range(len(gates)):
+        of_x = sums[0, owner[row]]
+        of_y = sums[1, owner[row]]
+        for vector in range(bearings.shape[2]):
+            x = weight[owner[row]] * bearings[row, 0, vector]
+            y = weight[owner[row]] * bearings[row, 1, vector]
+            for gate in range(np.uint64(vector * each), np.uint64((vector + 1) * each)):
+                if backwards:
+                    gates[row, gate] = x * of_x[gate] + y * of_y[gate]
+                else:
+                    of_x[gate] += x * gates[row, gate]
+                    of_y[gate] += y * gates[row, gate]
+
+
+@njit(cache=True)
+def _find(values: np.ndarray, owners: np.ndarray, flags: np.ndarray, found: np.ndarray) -> int:
+    count = 0
+    for owner in range(len(owners)):
+        for slot in range(len(flags)):
+            found[0, count] = owner
+            found[1, count] = slot
+            count += values[owners[owner], flags[slot]] != 0
+    return count
 
 
 @njit(**_OPTIONS)

@@ -5,11 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from ptmc_agents.nets.shape import Shape
-from ptmc_agents.nets.units.named import NamedLinear
 from ptmc_envs.structure import Arrangement, Feature, Structure, Units
 
 # A type's data run from flags to hundreds of points of health. Each enters as this share of its logarithm.
@@ -124,101 +121,6 @@ class Reading:
             self._add_directions(name, [columns[direction.action] for direction in directions])
 
 
-class Reader(nn.Module):
-    """The first layer on a kind of row. It reads scalars, the lengths of vectors, and further inputs.
-
-    Every named input but a length is a fixed sum of columns. Those sums are folded into the layer's
-    weights, so that a type's forty data cost no more than its one-hot does.
-
-    Args:
-        reading: What a row holds.
-        columns: How many columns a row has.
-        further: The names of the inputs that the caller adds.
-        outputs: The size of the layer's output.
-        compass: Whether it also reads the x and y of each vector, which turns do change.
-
-    Attributes:
-        entries: Where each row's columns are in the observation or state, [rows, columns].
-        vector_names: The name of each vector.
-    """
-
-    entries: Tensor
-    to_inputs: Tensor
-    to_vectors: Tensor
-    is_position: Tensor
-    length: Tensor
-
-    def __init__(
-        self, reading: Reading, columns: int, further: Sequence[str], outputs: int, compass: bool
-    ) -> None:
-        super().__init__()
-        self.vector_names = list(reading.vectors)
-        self._compass = compass
-        axes = [vector[axis] for axis in (0, 1) for vector in reading.vectors.values()]
-        to_vectors = _matrix(axes, columns)
-        is_position = torch.tensor([name in reading.positions for name in 2 * self.vector_names], dtype=bool)
-        constants = {
-            "entries": torch.tensor(np.array(reading.entries, np.int64).T).contiguous(),
-            "to_inputs": _matrix(list(reading.scalars.values()), columns),
-            "to_vectors": to_vectors,
-            "is_position": is_position,
-        }
-        for name, constant in constants.items():
-            self.register_buffer(name, constant, persistent=False)
-        # Places are measured in half the first map's side. That is stored, and so holds on other maps too.
-        sides = to_vectors[:-1, is_position].flatten().tolist()
-        self.register_buffer("length", torch.tensor(max(sides, default=2.0) / 2))
-
-        components = component_names(self.vector_names) if compass else []
-        lengths = [f"length of {name}" for name in self.vector_names]
-        names = [*reading.scalars, *lengths, *components, *further]
-        self.layer = NamedLinear(names, outputs, columns + len(lengths) + len(further), silent=components)
-
-    def vectors(self, rows: Tensor) -> Tensor:
-        """Return the vectors of some rows, as [R, 2, vectors].
-
-        Args:
-            rows: [R, columns].
-        """
-        to_vectors = torch.where(self.is_position, self.to_vectors / self.length, self.to_vectors)
-        flat = torch.addmm(to_vectors[-1], rows, to_vectors[:-1])
-        return flat.unflatten(1, (2, len(self.vector_names)))
-
-    def forward(self, rows: Tensor, vectors: Tensor, *further: Tensor) -> Tensor:
-        """Return the layer's outputs, [R, outputs].
-
-        Args:
-            rows: [R, columns].
-            vectors: What `vectors` gives for them.
-            *further: The caller's inputs, each [R, any number].
-        """
-        scalars = self.to_inputs.shape[1]
-        by_column = self.to_inputs @ self.layer.weight[:scalars]
-        weight = torch.cat([by_column[:-1], self.layer.weight[scalars:]])
-        components = [vectors.flatten(1)] if self._compass else []
-        inputs = torch.cat([rows, lengths_of(vectors), *components, *further], 1)
-        return torch.addmm(self.layer.bias + by_column[-1], inputs, weight)
-
-
-def lengths_of(vectors: Tensor) -> Tensor:
-    """Return the lengths [R, V] of vectors. A vector of zero has a gradient of zero.
-
-    Args:
-        vectors: [R, 2, V].
-    """
-    x, y = vectors.unbind(1)
-    return (x * x + y * y + 1e-8).sqrt()
-
-
-def component_names(vectors: Sequence[str]) -> list[str]:
-    """Return the names of some vectors' components: every x, then every y.
-
-    Args:
-        vectors: The vectors' names.
-    """
-    return [f"{axis} of {name}" for axis in "xy" for name in vectors]
-
-
 def unit_headings(structure: Structure) -> np.ndarray:
     """Return each of a task's directions at length 1, [directions, 2].
 
@@ -243,11 +145,3 @@ def action_kinds(shape: Shape) -> list[str]:
         for action in pointer.actions:
             kinds[action] = "a target"
     return kinds
-
-
-def _matrix(sums: Sequence[Terms], columns: int) -> Tensor:
-    """Return [columns + 1, sums], whose last row holds the constant terms."""
-    matrix = np.zeros((columns + 1, len(sums)), np.float32)
-    for index, terms in enumerate(sums):
-        matrix[list(terms), index] = list(terms.values())
-    return torch.from_numpy(matrix)

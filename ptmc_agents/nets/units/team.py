@@ -14,7 +14,8 @@ from ptmc_agents.nets.layers import linear
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.nets.units import packing
 from ptmc_agents.nets.units.groups import GroupEncoder, Rows, named_groups, summarise, summary_names
-from ptmc_agents.nets.units.reading import Reader, Reading
+from ptmc_agents.nets.units.reader import Reader
+from ptmc_agents.nets.units.reading import Reading
 from ptmc_agents.settings import NetworkSettings
 from ptmc_envs.structure import Structure
 
@@ -74,10 +75,11 @@ class StateEncoder(nn.Module):
             if reading.positions
         }
         relations = [f"{name} {relation}" for name in self._placed for relation in RELATIONS]
-        self.groups = nn.ModuleDict()
+        self._groups: dict[str, GroupEncoder] = {}
         for name, units in groups.items():
             further = relations if name in self._placed else []
-            self.groups[name] = GroupEncoder(units, readings[name], further, settings)
+            self._groups[name] = GroupEncoder(units, readings[name], further, settings)
+        self.groups = nn.ModuleDict(self._groups)
 
         rest = Reading(shape)
         rest.add_rest(arrangement, state_dim)
@@ -95,10 +97,10 @@ class StateEncoder(nn.Module):
         """
         count = len(states)
         every = torch.arange(count, device=states.device)
-        rows = {name: group.find(states, every) for name, group in self.groups.items()}
+        rows = {name: group.find(states, every) for name, group in self._groups.items()}
         relations = self._relations(rows, count)
-        features = {name: group(rows[name], *relations.get(name, ())) for name, group in self.groups.items()}
-        summaries = [summarise(features[name], rows[name].owner, count)[0] for name in self.groups]
+        features = {name: group(rows[name], *relations.get(name, ())) for name, group in self._groups.items()}
+        summaries = [summarise(features[name], rows[name].owner, count)[0] for name in self._groups]
         rest = states[:, self.first.entries.flatten()]
         context = self.middle(self.first(rest, self.first.vectors(rest), *summaries).relu_()).relu_()
 
@@ -109,18 +111,24 @@ class StateEncoder(nn.Module):
     @torch.no_grad()
     def _relations(self, rows: dict[str, Rows], count: int) -> dict[str, list[Tensor]]:
         """Return, for each group with positions, its rows' relations [P, 3] to each such group."""
-        places = {name: rows[name].vectors[:, :, vector] for name, vector in self._placed.items()}
+        places = {
+            name: torch.stack([rows[name].vectors.x[:, vector], rows[name].vectors.y[:, vector]])
+            for name, vector in self._placed.items()
+        }
         relations: dict[str, list[Tensor]] = {name: [] for name in places}
         for other, others_places in places.items():
             others = rows[other]
-            by_slot = others_places.new_full((2, self.groups[other].units.count, count), FAR)
-            by_slot[:, others.slot, others.owner] = others_places.T
+            by_slot = others_places.new_full((2, self._groups[other].units.count, count), FAR)
+            by_slot[:, others.slot, others.owner] = others_places
             for name, own_places in places.items():
-                x, y = by_slot.index_select(2, rows[name].owner) - own_places.T.contiguous()[:, None]
-                distances = (x * x + y * y).sqrt_()  # [the other group's rows, P]
+                x, y = by_slot.index_select(2, rows[name].owner) - own_places[:, None]
+                distances = (x * x).addcmul_(y, y).sqrt_()  # [the other group's rows, P]
                 if name == other:
                     distances.scatter_(0, others.slot[None], FAR)
-                crowds = [(1 - distances / radius).relu_().sum(0).log1p_() for radius in CROWD_RADII]
+                crowds = [
+                    torch.rsub(distances, 1, alpha=1 / radius).relu_().sum(0).log1p_()
+                    for radius in CROWD_RADII
+                ]
                 relations[name].append(torch.stack([2 * distances.amin(0).clamp_(max=1), *crowds], 1))
         return relations
 
