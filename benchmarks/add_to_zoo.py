@@ -66,7 +66,7 @@ def changed_settings(config: RunConfig) -> dict:
         config: The run's config.
     """
     wanted = {name: value for name, value in config.settings.items() if name not in LEFT_OUT}
-    given: dict = {}
+    given = {"network": wanted["network"]}  # even where it is the default, since a reader wants to know
     while True:
         found = RunConfig.create(config.algo, config.env, config.steps, 0, config.env_args, given).settings
         differing = {name: value for name, value in wanted.items() if found.get(name, value) != value}
@@ -90,6 +90,12 @@ def stage_actor(name: str, source: RunFolder, command: str | None, staged: Path)
         raise InputError(f"{source.path} is not a finished run")
     policy = source.load_actor(config.steps)
     require_builtin_code(policy)
+    if config.tacit and command is None:
+        model = TacitModel.load(source.tacit_model)
+        if (model.env, model.seed) != (config.env, config.seed):
+            raise InputError(
+                "the run borrowed another run's tacit model; say with --command how both are made"
+            )
     command = command or command_of(config)
     scores = ptmc_agents.evaluate(policy, episodes=EPISODES, seed=FIRST_SEED)
     folder = RunFolder(staged)

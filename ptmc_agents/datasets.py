@@ -17,7 +17,7 @@ from gymnasium.vector import VectorEnv
 import ptmc_envs
 from ptmc_agents import store
 from ptmc_agents.errors import require_modules
-from ptmc_agents.evaluation import MAX_PARALLEL_EPISODES, engines_for
+from ptmc_agents.evaluation import MAX_PARALLEL_EPISODES, MakeEnvs, engines_for
 from ptmc_agents.policy import Policy
 from ptmc_agents.runs.config import task_of
 from ptmc_agents.runs.process import torch_options
@@ -65,7 +65,7 @@ def record(
     episodes = schema.check("episodes", episodes, int, 1, MAX_EPISODES)
     seed = schema.check("seed", seed, int)
     task = task_of(env, env_args)
-    make_envs = functools.partial(ptmc_envs.make_vec, env, **env_args)
+    make_envs: MakeEnvs = functools.partial(ptmc_envs.make_vec, env, **env_args)
     with contextlib.closing(make_envs(1)) as probe:
         limit = probe.unwrapped.episode_limit  # type: ignore[attr-defined]
     # An outside task keeps its time limit to itself, so there the arrays grow with the longest episode.

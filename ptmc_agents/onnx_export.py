@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 import ptmc_envs
 from ptmc_agents import store
+from ptmc_agents.algorithms.coma import Coma
 from ptmc_agents.errors import require_modules
 from ptmc_agents.nets.distributions import Categorical, Gaussian
 from ptmc_agents.nets.interface import Inputs, Network
@@ -110,7 +111,8 @@ def export_onnx(
     if not _chooses_as_usual(learner_type, network.shape):
         raise InputError(f"{policy.algo} chooses its actions with code of its own, which ONNX cannot hold")
     path = store.new_file(out, ".onnx")
-    step = _Step(network, samples=learner_type.score_kind == "logits" and not network.shape.continuous).eval()
+    samples = issubclass(learner_type, OnPolicyLearner) and not network.shape.continuous
+    step = _Step(network, samples).eval()
 
     import onnxruntime
 
@@ -137,7 +139,7 @@ def _chooses_as_usual(learner_type: Any, shape: Shape) -> bool:
     owner = next(base for base in learner_type.__mro__ if "exploit" in vars(base))
     if owner is OnPolicyLearner:
         return learner_type.distribution_for(shape) in (Categorical, Gaussian)
-    return owner is ReplayLearner
+    return owner in (ReplayLearner, Coma)
 
 
 def _traced(step: _Step, n_agents: int) -> bytes:

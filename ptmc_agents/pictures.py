@@ -100,10 +100,9 @@ def record_gif(
             mask = info["action_mask"]
             if policy:
                 actions = policy.act(obs, mask)
-            else:  # a continuous space takes no mask
-                actions = game.action_space.sample(
-                    tuple(mask) if game.action_space.dtype.kind == "i" else None
-                )
+            else:
+                is_discrete = task.task.action_box is None  # a continuous space takes no mask
+                actions = game.action_space.sample(tuple(mask) if is_discrete else None)
             obs, reward, terminated, truncated, info = game.step(actions)
             total += info.get("task_reward", reward)
             ended = terminated or truncated

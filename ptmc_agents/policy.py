@@ -42,6 +42,7 @@ class Policy:
 
     run: Path | None = None
     steps: int | None = None
+    _first: np.ndarray  # [B], true where the next observation begins an episode
 
     def __init__(
         self, algo: str, net: Network, obs_scale: FeatureScale, settings: LearnerSettings, seed: int = 0
@@ -91,7 +92,7 @@ class Policy:
             device = next(self._net.parameters()).device
             self._stepper = Stepper(self._net, teams, device, self._obs_scale)
             self._previous = np.zeros(teams, np.int64)
-            self._first: np.ndarray = np.ones(len(obs), bool)
+            self._first = np.ones(len(obs), bool)
         elif self._previous.shape != teams:
             raise InputError("the number of agents or environments changed; call reset() first")
         now = {

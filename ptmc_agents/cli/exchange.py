@@ -7,6 +7,7 @@ from ptmc_agents import api, datasets, exchange, onnx_export
 from ptmc_agents.cli.flags import add_checkpoint, add_env
 from ptmc_agents.cli.parser import Action, Arguments, Parser
 from ptmc_agents.cli.values import number
+from ptmc_agents.trainers.on_policy import OnPolicyLearner
 
 
 def define_import(parser: Parser) -> Action:
@@ -62,7 +63,7 @@ def _import(parser: Parser, given: Arguments) -> None:
         inputs.append("last action")
     if settings["agent_id"]:
         inputs.append("id")
-    manner = "greedily" if config.learner_type.score_kind == "values" else "by sampling"
+    manner = "by sampling" if issubclass(config.learner_type, OnPolicyLearner) else "greedily"
     print(
         f"{given['out']}: network {settings['network']} of width {settings['width']}, which reads its "
         f"{', '.join(inputs)} and plays {manner}"

@@ -16,10 +16,6 @@ MARINES = "ptmc/SMACSim-2s3z-v1"
 ROLES = {"agent_id": True, "last_action": True}
 
 
-def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
-
-
 def scrambled(run):
     """Give the last actor large random weights, so that every input has a say in its actions."""
     policy = ptmc_agents.load(run)
@@ -30,15 +26,16 @@ def scrambled(run):
     return policy
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("algo", "env", "settings"),
     [
         ("mappo", ENV, {"network": "gru", "input_scale": "running", **ROLES}),
-        full("cds", MARINES, {"network": "units-gru"}),
-        full("qmix", "ptmc/PacMen-v0", {"network": "mlp", "convolve": True}),
-        full("mappo", ENV, {"network": "units-gru", "width": 64}),
-        full("mappo", "ptmc/SMACSim-MMM2-v1", {"network": "units"}),
-        full("ippo", "ptmc/PacMen-v0", {"network": "gru", "sharing": False}),
+        ("cds", MARINES, {"network": "units-gru"}),
+        ("coma", "ptmc/PacMen-v0", {"network": "mlp", "convolve": True}),
+        ("mappo", ENV, {"network": "units-gru", "width": 64}),
+        ("mappo", "ptmc/SMACSim-MMM2-v1", {"network": "units"}),
+        ("ippo", "ptmc/PacMen-v0", {"network": "gru", "sharing": False}),
     ],
 )
 def test_onnxruntime_plays_the_policys_actions(algo, env, settings, tmp_path):

@@ -4,8 +4,10 @@ import dataclasses
 import json
 import math
 import shlex
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 import ptmc_agents
 from benchmarks import add_to_zoo
@@ -21,8 +23,10 @@ EASY = {"stags": 0, "hares": 1, "episode_limit": 8}  # which an untrained team w
 SMALL = {"steps": 200, "width": 8, "num_envs": 4, "rollout_steps": 8, "env_args": EASY}
 
 
-def test_the_zoo_is_within_its_limit():
+def test_the_zoo_is_within_its_limit_and_all_in_the_wheel():
     assert add_to_zoo.size_of(zoo.ROOT) <= 5_000_000
+    packed = {Path(file.path) for file in WheelBuilder(str(zoo.ROOT.parents[1])).recurse_included_files()}
+    assert {Path(zoo.__file__), *filter(Path.is_file, zoo.ROOT.rglob("*"))} <= packed
 
 
 @pytest.mark.parametrize("episodes", [8, pytest.param(200, marks=pytest.mark.full)])
