@@ -16,14 +16,14 @@ BRIEF = {"env_args": {"episode_limit": 6}, "evals": 1, "eval_episodes": 3, "num_
 def test_a_tacit_model_and_a_policy_go_from_the_simulator_to_the_game(games, tmp_path):
     model = ptmc_agents.pretrain("ptmc-mappo", SIM, out=tmp_path / "tacit.safetensors", steps=20)
     run = ptmc_agents.train("ptmc-mappo", GAME, out=tmp_path / "a", steps=60, tacit=model, **BRIEF)
-    assert [row["phase"] for row in rows(run)] == ["train"] * 2 and len(games) == 4
+    assert [row["phase"] for row in rows(run)] == ["train"] * 3 and len(games) == 6
 
     simulated = ptmc_agents.train("mappo", SIM, out=tmp_path / "b", steps=30, **BRIEF)
     ptmc_agents.train("mappo", GAME, out=tmp_path / "c", steps=30, init=simulated, **BRIEF)
     assert (
         ptmc_agents.evaluate(simulated, env=GAME, env_args={"episode_limit": 2}, episodes=5)["episodes"] == 5
     )
-    assert len(games) == 10 and all(game.closed for game in games)
+    assert len(games) == 14 and all(game.closed for game in games)
 
 
 @pytest.mark.parametrize("algo", sampled(ALGORITHMS, ()))
@@ -32,22 +32,23 @@ def test_every_algorithm_trains_on_the_game(algo, games, tmp_path):
         algo, GAME, out=tmp_path, steps=200, **BRIEF | {"batch_chunks": 2} if is_replay(algo) else BRIEF
     )
     assert rows(run)[-1]["steps"] == 200 and rows(run)[-1]["train/grad_norm"] > 0
-    assert len(games) <= 8 and all(game.closed for game in games)
+    assert len(games) <= 10 and all(game.closed for game in games)
 
 
 def test_a_run_starts_few_games_survives_a_crash_and_records_its_resumption(games, tmp_path):
     def interfere(row):
-        games[0].crashed = True
+        if row["steps"]:
+            games[0].crashed = True
         if row["steps"] > 40:
             raise KeyboardInterrupt
 
     settings = BRIEF | {"checkpoint_seconds": 0}
     with pytest.warns(UserWarning, match="restart 1 of 3"), pytest.raises(KeyboardInterrupt):
         ptmc_agents.train("mappo", GAME, out=tmp_path, steps=80, on_row=interfere, **settings)
-    assert len(games) == 3 and all(game.closed for game in games)
+    assert len(games) == 5 and all(game.closed for game in games)
     with pytest.warns(UserWarning, match="fresh episodes"):
         ptmc_agents.resume(tmp_path)
-    first, second, *_, last = rows(tmp_path)
+    first, second, *_, last = rows(tmp_path)[1:]
     assert (second["resume/fresh_episodes_at"], last["steps"]) == (first["steps"], 80)
     assert "resume/fresh_episodes_at" not in first | last
 
