@@ -13,7 +13,7 @@ import ptmc_envs
 from ptmc_agents.algorithms.ptmc.model import TacitModel
 from ptmc_agents.algorithms.ptmc.settings import PretrainingForPPO, PretrainingForQ, PretrainingSettings
 from ptmc_agents.algorithms.ptmc.stopping import FromRollouts, FromTestEpisodes, StoppingRule
-from ptmc_agents.policy import NETWORK_SETTINGS, Policy
+from ptmc_agents.policy import NETWORK_SETTINGS, Policy, fitted
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
@@ -152,6 +152,7 @@ class TacitMethod(Method):
     def _load(self, path: Path) -> TacitModel:
         config = self.config
         model = TacitModel.load(path)
+        model = dataclasses.replace(model, policy=fitted(model.policy, config.task))
         if reason := model.mismatch(config, self.settings.pretrainer):
             raise InputError(f"{path}: this tacit model does not fit {config.algo} on {config.env}: {reason}")
         return model
