@@ -154,7 +154,7 @@ def test_pretrain_makes_the_model_that_train_makes(algo, tmp_path):
     alone = ptmc_agents.pretrain(
         algo, ENV, out=tmp_path / "model", steps=2400, fast_matmul=False, on_row=seen.append
     )
-    expected = [row for row in rows(inline) if row["phase"] == "pretrain"]
+    expected = [row for row in rows(inline)[1:] if row["phase"] == "pretrain"]  # after that of step 0
     assert [{key: row[key] for key in row if key != "wall_s"} for row in seen] == expected
     assert 0 < sum("tacit/reward" in row for row in seen) < len(seen)
     weights = [
@@ -209,14 +209,17 @@ def test_one_model_meets_its_thresholds_and_serves_other_tasks(model, tmp_path):
     )
     for i, env in enumerate((ENV, "ptmc/PredatorPrey-10v7s3h-20x20-v0")):
         log = rows(quick("ptmc-qmix-plus", tmp_path / str(i), env, steps=saved["steps"] + 500, tacit=model))
-        assert [(row["phase"], row["steps"]) for row in log] == [("train", saved["steps"] + 500)]
+        assert [(row["phase"], row["steps"]) for row in log] == [
+            ("train", 0),
+            ("train", saved["steps"] + 500),
+        ]
 
 
 def test_a_reused_model_gives_the_run_that_made_it(tmp_path):
     inline = quick("ptmc-mappo", tmp_path / "inline", steps=4000, fast_matmul=True)
     alone = ptmc_agents.pretrain("mappo", ENV, out=tmp_path / "model", steps=1000)
     reused = quick("ptmc-mappo", tmp_path / "reused", steps=4000, tacit=alone, fast_matmul=True)
-    assert rows(reused) == [row for row in rows(inline) if row["phase"] == "train"]
+    assert rows(reused)[1:] == [row for row in rows(inline) if row["phase"] == "train"]
 
 
 @pytest.mark.parametrize(

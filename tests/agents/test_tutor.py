@@ -110,7 +110,7 @@ def test_each_ingredient_changes_the_run(algo, tmp_path):
 def test_pretraining_is_tested_at_its_interval_and_at_its_cap(tmp_path):
     run = quick("ptmc-mappo-plus", tmp_path, steps=3000, pretrain_share=0.5, pretrain_checks=9, evals=1)
     log = [row for row in rows(run) if row["phase"] == "pretrain"]
-    assert [row["steps"] for row in log[:2]] == [256, 512]
+    assert [row["steps"] for row in log[:3]] == [0, 256, 512]
     first_past = min(row["steps"] for row in log if row["steps"] >= 1000)
     assert [row["steps"] for row in log if "tacit/reward" in row] == [first_past, 1500]
 

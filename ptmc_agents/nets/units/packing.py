@@ -101,7 +101,9 @@ def pulled(gates: Tensor, bearings: Tensor, owner: Tensor, weight: Tensor) -> Te
     """
     if _is_compiled(gates):
         return _Pull.apply(gates, bearings, owner, weight)
-    by_gate = bearings.detach().repeat_interleave(gates.shape[1] // bearings.shape[2], 2)
+    repeats = gates.shape[1] // bearings.shape[2]
+    # Not `repeat_interleave`, whose ONNX form fails when there are no rows.
+    by_gate = bearings.detach()[..., None].expand(-1, -1, -1, repeats).flatten(2)
     sums = [summed(gates * axis, owner, weight.shape[0]) for axis in by_gate.unbind(1)]
     return torch.stack(sums) * weight[:, None]
 
