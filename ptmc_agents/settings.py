@@ -28,8 +28,9 @@ class Settings:
 
     Attributes:
         by_family: Defaults for a family of tasks, such as "combat", or for a kind of task: a user's own
-            ("outside"), one of those with "pictures", one with an "engine", or one whose steps are "large"
-            or "huge".
+            ("outside"), one of those with "pictures", one with an "engine", one whose steps are "large" or
+            "huge", or an "asymmetric" one. Any of these followed by " units" holds the defaults that come
+            on top with a network of `UNIT_NETWORKS`.
         presets: What `--preset NAME` lays over the defaults.
         implies: For a setting, the defaults of other settings that change when the user gives it.
         former: For an edition, the defaults that it had and the next does not, under "all" or a family.
@@ -139,9 +140,10 @@ class NetworkSettings(Settings):
         "outside units": dict(input_scale="none", agent_id=False),
         "pictures units": dict(input_scale="bounds", convolve=False, width=192),
         "predator_prey units": dict(width=192),
-        "pacmen units": dict(width=192, compass=True),
-        "combat units": dict(width=64, agent_id=False, compass=True),
-        "football units": dict(width=64, agent_id=False, compass=True),
+        "pacmen units": dict(width=192),
+        "combat units": dict(width=48, unit_width=24, agent_id=False),
+        "football units": dict(width=64, agent_id=False),
+        "asymmetric units": dict(compass=True),
     }
     # A user's first layer is written for the observations as the task gives them.
     implies: ClassVar[Overrides] = {"encoder": _AS_GIVEN}

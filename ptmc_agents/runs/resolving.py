@@ -11,6 +11,7 @@ from ptmc_agents.registry import ALGORITHMS, SWITCHES, algorithm
 from ptmc_agents.settings import EDITION, UNIT_NETWORKS, RunSettings, Settings, field
 from ptmc_agents.trainers.buffer import bytes_per_step
 from ptmc_envs import InputError, TaskSpec, schema
+from ptmc_envs.structure import TURNS
 
 LARGE_STEP_BYTES = 10_000
 HUGE_STEP_BYTES = 100_000
@@ -99,6 +100,7 @@ def families_of(task: TaskSpec) -> list[str]:
         "engine": bool(task.engine),
         "large": bytes_per_step(task) > LARGE_STEP_BYTES,
         "huge": is_outside and bytes_per_step(task) > HUGE_STEP_BYTES,
+        "asymmetric": task.structure is None or len(task.structure.symmetries) < len(TURNS),
     }
     return [name for name in applies if applies[name]]
 

@@ -22,6 +22,11 @@ class PPOSettings(LearnerSettings):
         "combat": dict(num_envs=64, rollout_steps=32, epochs=2, entropy=0.03, gamma=0.995, gae_lambda=0.8),
         "football": dict(epochs=8, lr=1e-3, entropy=0.01, gae_lambda=0.95),
         "engine": dict(rollout_steps=256),
+        "predator_prey units": dict(
+            num_envs=16, rollout_steps=32, epochs=2, minibatches=2, lr=4e-3, gamma=0.95, gae_lambda=0.8
+        ),
+        "combat units": dict(rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003),
+        "engine units": dict(rollout_steps=128),
     }
     presets: ClassVar[Overrides] = {
         "mappo-paper": dict(

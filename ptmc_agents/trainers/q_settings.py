@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from ptmc_agents.settings import LearnerSettings, Overrides, field
+from ptmc_agents.settings import ENGINE_ENVS, LearnerSettings, Overrides, field
 
 _PYMARL = dict(
     network="gru",
@@ -57,6 +57,11 @@ class QSettings(LearnerSettings):
         "gymnasium": dict(priority=0.5),  # so that its few rewarded chunks are drawn more often
         "large": dict(replay_steps=80_000),
         "huge": dict(replay_steps=10_000),
+        "predator_prey units": dict(
+            num_envs=16, updates=2, batch_chunks=16, lr=3e-3, target_interval=8, epsilon_steps=10_000
+        ),
+        "combat units": dict(num_envs=32, batch_chunks=24, lr=3e-3, target_interval=8, epsilon_steps=30_000),
+        "engine units": dict(num_envs=ENGINE_ENVS, updates=1),
     }
     former: ClassVar[Mapping[int, Overrides]] = {1: {"huge": dict(replay_steps=80_000)}}
     presets: ClassVar[Overrides] = {
