@@ -23,6 +23,7 @@ nav:
       - tutorial.md
   - How to:
       - training.md
+      - networks.md
       - studies.md
       - tuning.md
       - reports.md
