@@ -10,11 +10,12 @@ from ptmc_envs import TaskSpec
 
 Chunks = dict[str, np.ndarray]  # each [chunks, T+1, ...]
 _ACTION_COLUMNS = ("actions", "previous")
+_MOSTLY_ZERO = ("floats", "state")
 _OTHER_BYTES_PER_AGENT = 5  # two actions of two bytes, and whether it lives
 
 
 def bytes_per_step(task: TaskSpec) -> float:
-    """Return about what a step takes in replay: observations, masks, actions and the state.
+    """Return the most that a step takes in replay: observations, masks, actions and the state.
 
     Args:
         task: What the task declares.
@@ -24,8 +25,29 @@ def bytes_per_step(task: TaskSpec) -> float:
     return float(task.n_agents * agent_bytes + 4 * task.state.size)
 
 
+class _WithoutZeros:
+    """Slots of float32 arrays in which a zero takes one bit. Dead and unseen units are all zeros."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+        self._slots: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def __setitem__(self, slots: np.ndarray, chunks: np.ndarray) -> None:
+        for slot, chunk in zip(slots.tolist(), chunks, strict=True):
+            values = chunk.ravel()
+            is_kept = values != 0
+            self._slots[slot] = (np.packbits(is_kept), values[is_kept])
+
+    def __getitem__(self, slots: np.ndarray) -> np.ndarray:
+        chunks = np.zeros((len(slots), math.prod(self._shape)), np.float32)
+        for slot, chunk in zip(slots.tolist(), chunks, strict=True):
+            bits, values = self._slots[slot]
+            chunk[np.unpackbits(bits, count=len(chunk)).view(bool)] = values
+        return chunks.reshape(len(slots), *self._shape)
+
+
 class ReplayBuffer:
-    """Chunk number i lives in slot i % capacity. Binary observation features take one bit each.
+    """Chunk number i lives in slot i % capacity. Binary observation features, and zeros, take one bit each.
 
     Args:
         capacity: The number of chunks that it holds.
@@ -40,7 +62,7 @@ class ReplayBuffer:
         self.added = 0
         self._binary = np.flatnonzero(is_binary)
         self._other = np.flatnonzero(~is_binary)
-        self._slots: Chunks = {}
+        self._slots: dict[str, np.ndarray | _WithoutZeros] = {}
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -72,7 +94,10 @@ class ReplayBuffer:
         """
         if not self._slots:
             for name, array in chunks.items():
-                self._slots[name] = np.empty((self.capacity, *array.shape[1:]), array.dtype)
+                if name in _MOSTLY_ZERO:
+                    self._slots[name] = _WithoutZeros(array.shape[1:])
+                else:
+                    self._slots[name] = np.empty((self.capacity, *array.shape[1:]), array.dtype)
         self.added = start + len(chunks["valid"])
         slots = np.arange(start, self.added) % self.capacity
         for name, array in chunks.items():
