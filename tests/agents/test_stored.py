@@ -18,6 +18,15 @@ def each(pattern):
     return pytest.mark.parametrize("path", sorted(STORED.glob(pattern)), ids=lambda p: p.name)
 
 
+def up_to_rounding(row):
+    """Each number to five digits. Two are differences of terms of size 1, whose five digits count instead."""
+    cancelling = ("train/policy_loss", "train/explained_variance")
+    return {
+        key: pytest.approx(value, rel=1e-5, abs=1e-5 if key in cancelling else 1e-7)
+        for key, value in row.items()
+    }
+
+
 @each("*/stopped/*")
 @pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 def test_a_stopped_run_resumes(path, tmp_path):
@@ -31,7 +40,7 @@ def test_a_stopped_run_resumes(path, tmp_path):
         if old["steps"] > saved:  # an evaluation that is made again measures more than it used to
             new = {key: value for key, value in new.items() if key in old or not key.startswith("eval/")}
         # Rows past the checkpoint are computed again, and another CPU or release rounds differently.
-        assert new == (old if old["steps"] <= saved else pytest.approx(old, rel=1e-5, abs=1e-7))
+        assert new == (old if old["steps"] <= saved else up_to_rounding(old))
     assert after[-1]["steps"] == budget
 
 
