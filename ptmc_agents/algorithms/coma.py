@@ -5,7 +5,8 @@ is the Q-value of its action, less the mean of its Q-values under its own policy
 
 Departures: a batch is a rollout, which may span episodes, and where it or a time limit cuts an episode off,
 the target bootstraps from a joint action drawn there. Exploration is spread over the available actions only.
-The dead are left out of the actor's loss.
+The dead are left out of the actor's loss. The preset "pymarl" undoes our defaults: Adam, an entropy bonus,
+and several time steps in each gradient step of the critic.
 """
 
 import copy
@@ -43,15 +44,22 @@ class ComaSettings(LearnerSettings):
     critic_rows: int = field(4, "time steps of a rollout in each gradient step of the critic", 1, 10_000)
     td_lambda: float = field(0.8, "lambda of the target; 0 is one-step learning", 0, 1)
     target_interval: int = field(25, "gradient steps between copies to the target networks", 1)
-    entropy: float = field(0.0, "weight of the entropy bonus")
+    entropy: float = field(0.007, "weight of the entropy bonus")
     epsilon_start: float = field(0.5, "chance of an exploratory action at first", 0, 1)
     epsilon_end: float = field(0.02, "chance of an exploratory action in the end", 0, 1)
     epsilon_steps: int = field(100_000, "steps over which that chance falls", 1)
     optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
 
     by_family: ClassVar[Overrides] = {
+        "predator_prey": dict(gamma=0.95),
         "combat": dict(
-            num_envs=64, rollout_steps=8, lr=3e-3, target_interval=8, entropy=0.001, epsilon_start=0.2
+            num_envs=64,
+            rollout_steps=8,
+            lr=1.5e-3,
+            critic_rows=2,
+            target_interval=8,
+            entropy=0.004,
+            epsilon_start=0.2,
         ),
         "engine": dict(rollout_steps=64),
     }
