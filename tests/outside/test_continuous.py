@@ -1,6 +1,8 @@
 """Continuous actions: in the environment, in the distribution, and in the PPO methods."""
 
 import math
+import re
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from pytest import approx
 
 import ptmc_agents
 import ptmc_envs
+from benchmarks import particles
 from ptmc_agents.cli.main import main
 from ptmc_agents.nets.distributions import Gaussian
 from ptmc_envs import InputError
@@ -150,3 +153,11 @@ def test_a_method_that_needs_discrete_actions_says_so(algo, settings, message, t
     with pytest.raises(InputError, match=message):
         ptmc_agents.train(algo, ARCHERY, steps=100, out=tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.full
+def test_the_benchmark_prints_its_table(tmp_path, monkeypatch, capsys):
+    flags = f"ptmc --tasks continuous --steps 50 --episodes 2 --results {tmp_path / 'results.json'}"
+    monkeypatch.setattr(sys, "argv", ["particles.py", *flags.split()])
+    particles.main()
+    assert re.search(r"continuous \| MAPPO, ptmc \| defaults \| 50 \| 5 \| -\d+", capsys.readouterr().out)
