@@ -54,7 +54,8 @@ def test_it_learns_an_outside_task(tmp_path):
 def test_ptmc_trains_on_our_task_that_has_no_prior(tmp_path):
     settings = SMALL | {"prior": f"{PRIORS}:Huddle"}
     metrics = rows(ptmc_agents.train("ptmc-mappo", "ptmc/PacMen-v0", steps=400, out=tmp_path, **settings))
-    assert metrics[0]["tacit/uniform_reward"] != 0 and "tacit/gate_rate" in metrics[-1]
+    assert metrics[0]["steps"] == 0
+    assert metrics[1]["tacit/uniform_reward"] != 0 and "tacit/gate_rate" in metrics[-1]
 
 
 def test_the_tutorials_commands_run(own_modules, in_tmp):

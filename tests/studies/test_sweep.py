@@ -40,6 +40,13 @@ def alone(algo, env=ENV, seed=0, **settings):
     return ptmc_agents.train(algo, env, out=f"alone/{algo}-{seed}", **keywords)
 
 
+def after_step_0(run):
+    """A run that borrows its tacit model scores an untrained network of its own at step 0."""
+    first, *later = rows(run)
+    assert first["steps"] == 0 and "eval/return" in first
+    return later
+
+
 def start(*flags, **options):
     command = [sys.executable, "-m", "ptmc_agents", "sweep", "study.toml", "--out", "out", *flags]
     environment = os.environ | {"PYTHONPATH": SEARCH_PATH}
@@ -68,12 +75,13 @@ def test_a_tacit_model_is_shared_and_each_run_is_what_train_gives(algo, here):
     assert sweep() == 0
     (model,) = Path("out/tacit").iterdir()
     for run in Path("out/runs").iterdir():
-        assert rows(run)[0]["steps"] == 64 + 4 * 15  # a quarter of the budget, then 16 steps less a reset
+        # A quarter of the budget, then 16 steps less a reset.
+        assert after_step_0(run)[0]["steps"] == 64 + 4 * 15
         assert json.loads((run / "study.json").read_text())["tacit_wall_s"] > 0
     assert store.load(model / "tacit.safetensors", "tacit model")["env"] != other
     runs = Path("out/runs").glob("*10v7s3h*")
     (run,) = (run for run in runs if json.loads((run / "study.json").read_text())["label"] == algo)
-    assert rows(run) == [row for row in rows(alone(algo, other)) if row["phase"] == "train"]
+    assert after_step_0(run) == [row for row in rows(alone(algo, other)) if row["phase"] == "train"]
 
 
 @pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
@@ -87,7 +95,7 @@ def test_a_plus_method_is_what_train_gives(algo, here):
     checks = [[row for row in each if "tacit/metric_a" in row] for each in (rows(model), trained)]
     assert [row["steps"] for row in checks[0]] == [row["steps"] for row in checks[1]]
     assert 0 < len(checks[0]) <= 3 < len(rows(model))
-    assert rows(finished()[algo, 0]) == [row for row in trained if row["phase"] == "train"]
+    assert after_step_0(finished()[algo, 0]) == [row for row in trained if row["phase"] == "train"]
 
 
 def as_format_1(path, **settings):
@@ -137,7 +145,8 @@ def test_a_begun_run_goes_on_with_the_studys_present_threads(here, monkeypatch):
     as_format_1(job.folder.config)
     write(settings | {"threads": 2})
     assert sweep() == 0 and list(Path("out/runs").iterdir()) == [job.path]
-    assert [row["user/threads"] for row in rows(job.path) if "user/threads" in row] == [1, 2]
+    threads = {row["steps"]: row["user/threads"] for row in rows(job.path) if "user/threads" in row}
+    assert threads == {0: 1, 128: 1, 256: 2}
 
 
 @pytest.mark.parametrize("also_signalled", [False, True])
@@ -249,7 +258,7 @@ def test_a_users_algorithm_environment_and_prior_run_in_workers_that_may_die(mon
         "weighted:Weighted", CORRIDOR, prior=prior, env_args={"max_cycles": 5}, ptmc=True, temperature=2
     )
     run = finished()["weighted:Weighted temperature=2", 0]
-    assert rows(run) == [row for row in rows(same) if row["phase"] == "train"]
+    assert after_step_0(run) == [row for row in rows(same) if row["phase"] == "train"]
     assert store.load(run / "tacit.safetensors", "tacit model")["prior"] == prior
 
 
