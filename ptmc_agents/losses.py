@@ -26,7 +26,9 @@ def row_mean(rows: Tensor) -> Tensor:
     return rows.sum() / max(len(rows), 1)
 
 
-def standardise(values: Tensor, mask: Tensor, dim: int | None = None, constant_scale: bool = False) -> Tensor:
+def standardise(
+    values: Tensor, mask: Tensor, dim: int | None = None, constant_scale: bool = False, floor: float = 0.0
+) -> Tensor:
     """Shift and scale values so that the chosen ones have mean 0 and deviation 1.
 
     Args:
@@ -34,12 +36,15 @@ def standardise(values: Tensor, mask: Tensor, dim: int | None = None, constant_s
         mask: True for the values that the mean and deviation are taken over; the same shape.
         dim: The axis to standardise along, or None for all values together.
         constant_scale: Whether the gradient treats the deviation as a constant.
+        floor: The least deviation to divide by, so that values which hardly differ stay small.
     """
     count = mask.sum(dim, keepdim=True).clamp(min=1)
     centred = values - (values * mask).sum(dim, keepdim=True) / count
     variance = (centred * mask).square().sum(dim, keepdim=True) / count
     if constant_scale:
         variance = variance.detach()
+    if floor:
+        variance = variance.clamp(min=floor**2)
     return centred * (variance + 1e-12).rsqrt()
 
 

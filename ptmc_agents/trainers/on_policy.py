@@ -246,7 +246,7 @@ class OnPolicyLearner(Learner):
         return {
             "old_log_prob": old_policy.log_prob(rollout.actions),
             "raw_advantage": advantage,
-            "advantage": losses.standardise(advantage, rollout.acting),
+            "advantage": losses.standardise(advantage, rollout.acting, floor=settings.advantage_floor),
             "target": self.scale.shrink(returns),
             "critic_memory": memory_before,
         }

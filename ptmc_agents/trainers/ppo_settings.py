@@ -15,6 +15,7 @@ class PPOSettings(LearnerSettings):
     minibatches: int = field(4, "gradient steps in each pass", 1, 10_000)
     clip: float = field(0.2, "how far the probability ratio may leave 1")
     gae_lambda: float = field(0.9, "lambda of the advantage estimate", 0, 1)
+    advantage_floor: float = field(0.0, "least deviation that advantages are divided by, in units of reward")
     entropy: float = field(0.02, "weight of the entropy bonus")
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 
@@ -23,7 +24,14 @@ class PPOSettings(LearnerSettings):
         "football": dict(epochs=8, lr=1e-3, entropy=0.01, gae_lambda=0.95),
         "engine": dict(rollout_steps=256),
         "predator_prey units": dict(
-            num_envs=16, rollout_steps=32, epochs=2, minibatches=2, lr=4e-3, gamma=0.95, gae_lambda=0.8
+            num_envs=16,
+            rollout_steps=32,
+            epochs=2,
+            minibatches=2,
+            lr=4e-3,
+            gamma=0.95,
+            gae_lambda=0.8,
+            advantage_floor=0.5,  # until the first catch, the advantages are only the critic's errors
         ),
         "combat units": dict(rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003),
         "engine units": dict(rollout_steps=128),

@@ -18,6 +18,12 @@ def test_solves_a_task_that_random_play_wins_a_quarter_of(algo, tmp_path):
     assert play(algo, "match", tmp_path, steps=1500)[-1]["eval/return"] > 0.95
 
 
+def test_advantages_far_below_their_floor_leave_the_policy_to_the_entropy_bonus(tmp_path):
+    """The same run without a floor solves the task, as the test above shows."""
+    last = play("mappo", "match", tmp_path, steps=1500, advantage_floor=1000.0)[-1]
+    assert last["eval/return"] == pytest.approx(0.25, abs=0.1)
+
+
 @pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 @pytest.mark.parametrize("algo", sampled([name for name in ALGORITHMS if "ptmc" in name], PAPERS_METHODS))
 def test_ptmc_learns_to_catch_prey_that_its_tacit_model_never_meets(algo, tmp_path):

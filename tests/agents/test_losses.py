@@ -51,6 +51,13 @@ def test_adaptive_scale_is_nearest_by_plain_difference(main, tacit, scale):
     assert adaptive_scale(tensor(float(main)), tensor(float(tacit))).item() == pytest.approx(scale)
 
 
+@pytest.mark.parametrize(("floor", "size"), [(0.01, 1.0), (0.5, 0.2)])
+def test_standardise_divides_by_no_less_than_its_floor(floor, size):
+    values = tensor([0.9, 1.1])  # their deviation is 0.1
+    result = losses.standardise(values, tensor([True, True]), floor=floor)
+    assert_close(result, tensor([-size, size]))
+
+
 def test_standardise_uses_only_the_mask():
     values, mask = tensor([[1.0, 3, 100], [5, 5, 5]], requires_grad=True), tensor([[True, True, False]] * 2)
     result = losses.standardise(values, mask, dim=-1)
