@@ -229,7 +229,10 @@ SHIPPED = {  # runs, tacit models, steps
     "figure-22": (7 * 3 * 5, 5, M / 2),
     "figure-25-26": (2 * 5, 5, 10 * M),
     "figure-27-28": (2 * 5, 5, 10 * M),
+    "happo-coma": (3 * 2 * 3, 0, M / 2),
     "plus-parts": (12 * 2 * 3, 3 * 6, 60_000),
+    "units-1-predator-prey": (2 * 5, 0, 200_000),
+    "units-2-small-maps": (2 * 3 * 3, 0, 300_000),
 }
 
 

@@ -1,0 +1,62 @@
+"""Prints, as a Markdown table, how soon each method of a study reaches a goal, and how well it ends.
+
+    python benchmarks/time_to_goal.py runs/units-2 --goal 0.9
+
+Each run's last actor plays 500 fresh episodes for its final score, so this reads run folders, not curves.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import ptmc_agents
+from ptmc_agents.reports import groups, stats
+from ptmc_agents.reports.reading import read_sources
+from ptmc_agents.reports.results import Result
+
+EPISODES = 500
+HEADER = ["Task", "Method", "Goal", "Steps to it", "Seconds to it", "Final score", "Seconds for the run"]
+
+
+def _spread(values: list[float], write: Callable[[float], str]) -> str:
+    """Return the median of the seeds' values, with their range."""
+    figures = (np.median(values), min(values), max(values))
+    median, low, high = (write(figure) if math.isfinite(figure) else "never" for figure in figures)
+    return median if low == high else f"{median} ({low} to {high})"
+
+
+def _cells(seeds: list[Result], metric: str, goal: float) -> list[str]:
+    curves = [result.curve for result in seeds]
+    steps = [stats.first_reaching(curve[metric], curve["steps"], goal) for curve in curves]
+    seconds = [stats.first_reaching(curve[metric], curve["wall_s"], goal) for curve in curves]
+    finals = [ptmc_agents.evaluate(result.folder, episodes=EPISODES)[metric] for result in seeds]
+    write_score = ("{:.0%}" if metric == "win_rate" else "{:.1f}").format
+    return [
+        write_score(goal),
+        _spread(steps, lambda count: f"{count / 1000:,.0f}k"),
+        _spread(seconds, "{:.0f}".format),
+        _spread(finals, write_score),
+        f"{np.median([curve['wall_s'][-1] for curve in curves]):.0f}",
+    ]
+
+
+def main() -> None:
+    """Print the table."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("study", type=Path, help="the --out folder of a sweep")
+    parser.add_argument("--goal", type=float, required=True, help="a win rate in combat, and else a return")
+    args = parser.parse_args()
+    rows = [HEADER, ["---"] * len(HEADER)]
+    suites, _ = groups.group(read_sources([args.study], []), [])
+    for suite in suites:
+        for task in suite.tasks:
+            for label, seeds in task.methods.items():
+                rows.append([task.name, label, *_cells(seeds, suite.metric, args.goal)])
+    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+
+
+if __name__ == "__main__":
+    main()
