@@ -20,6 +20,7 @@ class Scenario:
     fuse      pays 1 a step and ends after 3. Agent 1 dies in the first.
     match     one step; pays 1 if both agents repeat the bit they see.
     memory    the bit shows only in the first of 3 steps; pays 0.5 for each agent that repeats it in the last.
+    recall    the same, but the state shows the bit throughout.
     hidden    one step; pays +1 or -1 by a bit that only the state holds.
     two_step  agent 0 picks a second state: one pays 7, the other [[0, 1], [1, 8]].
     climb     one step, three actions; pays CLIMB.
@@ -29,7 +30,17 @@ class Scenario:
     """
 
     game: Literal[
-        "constant", "fuse", "match", "memory", "hidden", "two_step", "climb", "differ", "drift", "alike"
+        "constant",
+        "fuse",
+        "match",
+        "memory",
+        "recall",
+        "hidden",
+        "two_step",
+        "climb",
+        "differ",
+        "drift",
+        "alike",
     ]
     episode_limit: int = 5
 
@@ -66,7 +77,8 @@ class Toy(Core):
     def reset(self, where, placements):
         for b in np.flatnonzero(where):
             self.t[b] = 0
-            self.bit[b] = rng.below(self.streams[b], 2) if self.game in ("match", "memory", "hidden") else 0
+            is_random = self.game in ("match", "memory", "recall", "hidden")
+            self.bit[b] = rng.below(self.streams[b], 2) if is_random else 0
 
     def step(self, actions, active):
         right = actions == self.bit[:, None]
@@ -77,6 +89,7 @@ class Toy(Core):
             "fuse": (1, 3),
             "match": (right.all(1), 1),
             "memory": (right.mean(1) * (self.t == 2), 3),
+            "recall": (right.mean(1) * (self.t == 2), 3),
             "hidden": (2 * self.bit - 1, 1),
             "two_step": (np.where(self.bit, risky, 7) * (self.t == 1), 2),
             "climb": (CLIMB[actions[:, 0], actions[:, 1]], 1),
@@ -100,6 +113,8 @@ class Toy(Core):
         obs = np.concatenate([np.stack([state, state], 1), np.tile(np.eye(2), (self.num_envs, 1, 1))], -1)
         if self.game == "hidden":
             obs[..., 3] = 0
+        if self.game == "recall":
+            obs[self.t > 0, :, 3] = 0
         if self.game in ("differ", "drift", "alike"):
             obs[..., 4:] = 0
         if self.game == "drift":

@@ -175,6 +175,10 @@ def test_time_limits_bootstrap_and_true_ends_do_not(algo, own, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("algo", ["happo", "coma"])
-def test_a_gru_remembers(algo, tmp_path):
-    assert play(algo, "memory", tmp_path, steps=8000, network="gru", entropy=0.1)[-1]["eval/return"] > 0.95
+@pytest.mark.parametrize(("algo", "game"), [("happo", "memory"), ("coma", "recall")])
+def test_only_a_gru_remembers(algo, game, tmp_path):
+    """COMA's critic has no memory, so it needs a state that holds the bit."""
+    recurrent = play(algo, game, tmp_path / "gru", steps=8000, network="gru", entropy=0.1)
+    flat = play(algo, game, tmp_path / "mlp", steps=8000, network="mlp", entropy=0.1)
+    assert recurrent[-1]["eval/return"] > 0.95
+    assert flat[-1]["eval/return"] == approx(0.5, abs=0.15)

@@ -204,6 +204,8 @@ def test_the_compiled_loops_give_pytorchs_gradients(algo, monkeypatch):
 
 
 def small(algo):
+    if algo == "coma":
+        return TINY
     return TINY | ({"batch_chunks": 4, "updates": 1} if is_replay(algo) else {"epochs": 1, "minibatches": 1})
 
 

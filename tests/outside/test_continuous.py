@@ -108,6 +108,8 @@ def test_training_replays_the_scores_that_were_acted_on(algo):
 @pytest.mark.parametrize("algo", sampled(PPO_METHODS, ["happo"]))
 def test_a_ppo_method_learns_to_aim_and_is_loaded(algo, tmp_path):
     settings = {"num_envs": 16, "rollout_steps": 16, "lr": 5e-3, "width": 16, "evals": 1, "entropy": 0.0}
+    if algo in ("ippo", "mappo"):
+        settings["agent_id"] = True  # the archers share a network, see the same, and must aim opposite ways
     run = ptmc_agents.train(algo, ARCHERY, steps=2500, out=tmp_path, fast_matmul=False, **settings)
     assert ptmc_agents.evaluate(run, episodes=20, env_args={"strict": True})["return"] > -0.2
     actions = ptmc_agents.load(run).act([[1], [1]], [[1, 1], [1, 0]])

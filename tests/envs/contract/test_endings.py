@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 def check_ending(env_id, seed):
     """Play an episode to its end and hold it to checks 5 and 10 to 12. Returns whether it was won."""
-    env = gymnasium.make(env_id, episode_limit=5000)
+    env = gymnasium.make(env_id, episode_limit=50_000)  # wanderers are slow to find enemies that wait
     episode = finish(env, env_id, seed)
     assert episode[-1][2:4] == (True, False)
     assert not any(step[4]["battle_won"] or step[4]["episode_limit"] for step in episode[:-1])
