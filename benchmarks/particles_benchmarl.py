@@ -40,8 +40,9 @@ def train_mappo(env: str, continuous: bool, steps: int, seed: int) -> Callable:
         seed: The run's seed.
 
     Returns:
-        A function from padded observations and masks to padded actions. As in BenchMARL's own evaluation,
-        it does not explore.
+        A function from padded observations and masks to padded actions. Like our policies, it draws discrete
+        actions and plays the mean of continuous ones. BenchMARL's own evaluation plays the likeliest discrete
+        action, which after a short training scores below random play.
     """
     torch.set_num_threads(1)
     config = ExperimentConfig.get_from_yaml()
@@ -68,7 +69,7 @@ def _act(
         size = experiment.observation_spec[group, "observation"].shape[-1]
         own_obs = torch.from_numpy(obs[:, rows, :size])
         step[group] = TensorDict({"observation": own_obs}, batch_size=own_obs.shape[:2])
-    with set_exploration_type(ExplorationType.DETERMINISTIC):
+    with set_exploration_type(ExplorationType.DETERMINISTIC if continuous else ExplorationType.RANDOM):
         experiment.policy(step)
 
     actions = np.zeros(mask.shape, np.float32) if continuous else np.zeros(mask.shape[:2], np.int64)
