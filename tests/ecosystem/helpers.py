@@ -13,7 +13,7 @@ import ptmc_envs
 from tests.envs.playing import sample
 
 ROOT = Path(__file__).parents[2]
-PREY, COMBAT = "ptmc/PredatorPrey-5v4s3h-6x6-v0", "ptmc/SMACSim-3m-v0"
+PREY, COMBAT = "ptmc/PredatorPrey-5v4s3h-6x6-v0", "ptmc/SMACSim-3m-v1"
 TACIT = "ptmc/PredatorPrey-10v5-Tacit-v0"
 SEED, LIMIT = 7, 23  # about half of the random battles last longer
 

@@ -33,7 +33,7 @@ def test_it_plays_the_same_episodes(env_id):
 
 
 def test_the_sizes_are_those_of_smac():
-    env = ptmc_envs.smac_env("ptmc/SMACSim-2s3z-v0")
+    env = ptmc_envs.smac_env("ptmc/SMACSim-2s3z-v1")
     sizes = {"n_agents": 5, "n_actions": 11, "obs_shape": 80, "state_shape": 120, "episode_limit": 120}
     assert env.get_env_info() == sizes
     assert (env.get_obs_move_feats_size(), env.get_obs_own_feats_size()) == (4, 4)
@@ -61,7 +61,7 @@ def test_a_time_out_can_be_hidden(continuing):
 
 
 def test_a_variant_reports_the_task_return():
-    shaped_id = "ptmc/SMACSim-3m-Shaped-v0"
+    shaped_id = "ptmc/SMACSim-3m-Shaped-v1"
     env, total = ptmc_envs.smac_env(shaped_id, seed=SEED, episode_limit=LIMIT), 0
     env.reset()
     for step in reference(shaped_id, 1):

@@ -13,7 +13,7 @@ from torchrl.collectors import Collector
 from torchrl.envs import PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
 
 
-@pytest.mark.parametrize("env_id", [PREY, COMBAT, TACIT, "ptmc/SMACv2Sim-zerg_5_vs_5-Counterfactual-v0"])
+@pytest.mark.parametrize("env_id", [PREY, COMBAT, TACIT, "ptmc/SMACv2Sim-zerg_5_vs_5-Counterfactual-v1"])
 @pytest.mark.parametrize("teams", [1, 3])
 def test_torchrl_accepts_the_specs(env_id, teams):
     check_env_specs(ptmc_envs.torchrl_env(env_id, teams, strict=True))

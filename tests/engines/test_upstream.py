@@ -163,7 +163,8 @@ def test_the_agents_train_on_copies_of_a_wrapped_environment(upstream, games, tm
     env.reset()
     settings = {"num_envs": 2, "evals": 1, "eval_episodes": 2, "env_args": {"episode_limit": 5}}
     ptmc_agents.train("ptmc-qmix", env, out=tmp_path / "run", steps=60, tacit=model, **settings)
-    assert [game.closed for game in games] == [False, True, True, True, True]
+    copies = 2 + 2 + 2  # for training, and for the evaluations at the start and at the end
+    assert [game.closed for game in games] == [False] + [True] * copies
 
 
 @pytest.mark.full
