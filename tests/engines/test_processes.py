@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import gymnasium
 import numpy as np
@@ -37,6 +38,8 @@ def test_a_crash_and_a_hang_are_survived_and_close_leaves_nothing(installation):
     assert not envs.step(STOP)[4]["engine_failed"].any()
     (game,) = installation.games()
     game.suspend()
+    while game.status() != psutil.STATUS_STOPPED:  # until then, another of its threads can still answer
+        time.sleep(0.01)
     object.__setattr__(envs._batch.rules._scenario, "timeout", 0.5)  # too short for the launches above
     with pytest.warns(UserWarning, match="did not answer in time.*restart 2 of 3"):
         *_, truncated, info = envs.step(STOP)

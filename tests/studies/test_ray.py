@@ -135,7 +135,7 @@ def test_a_run_whose_node_is_killed_goes_on_elsewhere_with_the_same_result(nodes
     assert process.returncode == 0 and "goes on from its last checkpoint" in printed, printed
     evaluations = [json.loads(line) for line in Path("evaluations").read_text().splitlines()]
     before, after = first.node_id, second.node_id
-    assert evaluations == [[1000, before], [1500, before], [1500, after], [2000, after]]
+    assert evaluations == [[0, before], [1000, before], [1500, before], [1500, after], [2000, after]]
 
     monkeypatch.delenv("PTMC_TEST_SIGNS")
     assert sweep("--index", "0", out="here") == 0
