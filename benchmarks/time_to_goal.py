@@ -7,6 +7,7 @@ Each run's last actor plays 500 fresh episodes for its final score, so this read
 
 import argparse
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,12 +51,15 @@ def main() -> None:
     parser.add_argument("--goal", type=float, required=True, help="a win rate in combat, and else a return")
     args = parser.parse_args()
     rows = [HEADER, ["---"] * len(HEADER)]
-    suites, _ = groups.group(read_sources([args.study], []), [])
+    notes: list[str] = []
+    suites, _ = groups.group(read_sources([args.study], notes), notes)
     for suite in suites:
         for task in suite.tasks:
             for label, seeds in task.methods.items():
                 rows.append([task.name, label, *_cells(seeds, suite.metric, args.goal)])
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
 
 
 if __name__ == "__main__":
