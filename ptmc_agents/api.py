@@ -64,7 +64,8 @@ def train(
         env_args: Keywords for the environment.
         prior: A `ptmc_envs.Prior`, or its `module:name`, in place of the task's own.
         preset: A paper's settings by name. Of several, the later wins where they disagree.
-        tacit: A tacit model or `zoo:NAME`, in place of pre-training. The run takes its network settings.
+        tacit: A tacit model, a run whose actor is to teach, or `zoo:NAME`, in place of pre-training. The run
+            takes its network settings.
         init: A run, or `zoo:NAME`, whose actor to start from. The run takes its network settings.
         on_row: Called with each row of metrics.
         **settings: Any setting that `ptmc train --algo ALGO --help` lists, with underscores for dashes.
@@ -81,10 +82,11 @@ def train(
     if init is not None and has_tacit_model:
         raise InputError("PTMC starts from its tacit model, so it cannot start from --init; use its base")
     if tacit is not None:
-        tacit = zoo.find(tacit, "tacit") / zoo.TACIT_FILE if zoo.is_name(tacit) else tacit
-        config = create(suggested=_network_settings(TacitModel.load(Path(tacit).expanduser()).policy))
+        tacit = zoo.find_teacher(tacit) if zoo.is_name(tacit) else tacit
+        model = TacitModel.load(Path(tacit).expanduser())
+        config = create(suggested=_network_settings(model.policy), starts_trained=model.is_trained_actor)
     if init is not None:
-        config = create(suggested=_network_settings(load(init)))
+        config = create(suggested=_network_settings(load(init)), starts_trained=True)
     folder = RunFolder(out)
     begin_run(dataclasses.replace(config, tacit=_absolute(tacit), init=_absolute(init)), folder, on_row)
     return folder.path

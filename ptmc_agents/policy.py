@@ -13,6 +13,7 @@ import torch
 from ptmc_agents.nets.interface import Network, Viewed
 from ptmc_agents.nets.scaling import FeatureScale, make_scale
 from ptmc_agents.nets.shape import Shape
+from ptmc_agents.nets.units.agent import UnitNetwork
 from ptmc_agents.nets.units.refitting import refitted
 from ptmc_agents.registry import algorithm
 from ptmc_agents.settings import LearnerSettings, NetworkSettings
@@ -20,6 +21,7 @@ from ptmc_agents.trainers.acting import Stepper
 from ptmc_agents.trainers.learner import Learner
 from ptmc_envs import InputError, TaskSpec, schema
 
+VALUE_OF_A_LOGIT = 0.05  # in reward: what a Q-learner that starts from logits takes each of them for
 NETWORK_SETTINGS = tuple(field.name for field in dataclasses.fields(NetworkSettings))
 
 
@@ -159,7 +161,7 @@ def start_from(learner: Learner, policy: Policy, share: float = 1.0) -> None:
     """
     if share == 0:
         return
-    learner.actor.move_towards(copy.deepcopy(policy._net).to(learner.device), share)
+    learner.actor.move_towards(_network_for(learner, policy), share)
     learner.obs_scale.load_state_dict(policy._obs_scale.state_dict())
     learner.actor_replaced()
 
@@ -171,13 +173,35 @@ def copy_actor(learner: Learner, policy: Policy) -> str | None:
         learner: A learner with the policy's network settings.
         policy: The policy.
     """
-    weights = policy._net.state_dict()
+    weights = _network_for(learner, policy).state_dict()
     if _sizes(weights) != _sizes(learner.actor.state_dict()):
         return f"its network, trained by {policy.algo}, has other layers"
     learner.actor.load_state_dict(weights)
     learner.obs_scale.load_state_dict(policy._obs_scale.state_dict())
     learner.actor_replaced()
     return None
+
+
+def unlike_scores(policy: Policy, algo: str) -> str | None:
+    """Return why an algorithm cannot take over a policy's scores, or None if it can.
+
+    Args:
+        policy: The policy.
+        algo: The algorithm's name.
+    """
+    given = algorithm(policy.algo).score_kind
+    converts = given == "logits" and isinstance(policy._net, UnitNetwork)
+    if converts or given == algorithm(algo).score_kind:
+        return None
+    return f"{policy.algo} and {algo} give their outputs different meanings"
+
+
+def _network_for(learner: Learner, policy: Policy) -> Network:
+    """Return a copy of a policy's network, whose scores have the size that a learner's have."""
+    network = copy.deepcopy(policy._net).to(learner.device)
+    if isinstance(network, UnitNetwork) and algorithm(policy.algo).score_kind != learner.score_kind:
+        network.scale_scores(VALUE_OF_A_LOGIT)
+    return network
 
 
 def fitted(policy: Policy, task: TaskSpec) -> Policy:

@@ -29,8 +29,9 @@ class Settings:
     Attributes:
         by_family: Defaults for a family of tasks, such as "combat", or for a kind of task: a user's own
             ("outside"), one of those with "pictures", one with an "engine", one whose steps are "large" or
-            "huge", or an "asymmetric" one. Any of these followed by " units" holds the defaults that come
-            on top with a network of `UNIT_NETWORKS`.
+            "huge", or an "asymmetric" one. Under "trained" are those of a run that starts from a trained
+            actor. Any of these followed by " units" holds the defaults that come on top with a network of
+            `UNIT_NETWORKS`.
         presets: What `--preset NAME` lays over the defaults.
         implies: For a setting, the defaults of other settings that change when the user gives it.
         former: For an edition, the defaults that it had and the next does not, under "all" or a family.
@@ -169,6 +170,7 @@ class LearnerSettings(NetworkSettings):
     lr_decay: float = field(
         0.95, "share of the learning rate that fades, evenly, by the end of the run", 0, 1
     )
+    warm_up_steps: int = field(0, "first steps, at most a tenth of the run, in which all but the actor learn")
     max_grad_norm: float = field(10.0, "gradient norm limit")
     own_rewards: bool = field(False, "each agent learns from its own reward, where the task pays one")
 

@@ -23,6 +23,7 @@ from ptmc_agents.trainers.collector import Collector
 
 TACIT_STEPS = 2048
 MATRIX_SIDE = 1024
+FLAT = {"network": "mlp"}  # the network that the peers have
 
 
 def settings(algo: str, env: str) -> dict:
@@ -32,7 +33,7 @@ def settings(algo: str, env: str) -> dict:
         algo: The algorithm.
         env: A registered id.
     """
-    return RunConfig.create(algo, env, 10**7, 0, {}, {}, None).settings
+    return RunConfig.create(algo, env, 10**7, 0, {}, FLAT, None).settings
 
 
 def run(algo: str, env: str, steps: int) -> Tick:
@@ -48,14 +49,14 @@ def run(algo: str, env: str, steps: int) -> Tick:
     given = {}
     if algo.startswith("ptmc"):
         with warnings.catch_warnings(action="ignore"):  # how well it has learned does not change its cost
-            model = ptmc_agents.pretrain(algo, env, steps=TACIT_STEPS, out=Path(folder.name, "tacit"))
+            model = ptmc_agents.pretrain(algo, env, steps=TACIT_STEPS, out=Path(folder.name, "tacit"), **FLAT)
         given = {"tacit": model}
     budget = steps + TACIT_STEPS * bool(given)
 
     def tick() -> tuple[int, int, list[float]]:
         rows = []
         seed = next(seeds)
-        options = {"evals": 1, "eval_episodes": 1, "on_row": rows.append, **given}
+        options = {"evals": 1, "eval_episodes": 1, "on_row": rows.append, **FLAT, **given}
         ptmc_agents.train(algo, env, steps=budget, seed=seed, out=Path(folder.name, str(seed)), **options)
         norms = [row.get("train/grad_norm", 0) for row in rows]
         return steps, sum("train/return" in row for row in rows), [sum(norms)]
@@ -64,7 +65,9 @@ def run(algo: str, env: str, steps: int) -> Tick:
 
 
 def _collector(algo: str, env: str, **given: object) -> Collector:
-    return Run(RunConfig.create(algo, env, 10**7, 0, {}, given, None), RunFolder("unwritten")).phase.collector
+    return Run(
+        RunConfig.create(algo, env, 10**7, 0, {}, FLAT | given, None), RunFolder("unwritten")
+    ).phase.collector
 
 
 def _seconds(function, *args: object) -> float:

@@ -33,6 +33,7 @@ class AirSettings(QmixSettings):
     agent_id: bool = field(True, "give each agent its index, so that shared weights can take on roles")
     air_alpha: float = field(-4.0, "first alpha; exp(alpha) weights the bonus for untypical actions", -20, 20)
 
+    by_family: ClassVar[Overrides] = {"combat units": dict(agent_id=True)}
     presets: ClassVar[Overrides] = {
         "pymarl": {"optimiser": "adam", "air_alpha": 0.1},
         "pymarl2": {"air_alpha": 0.1},

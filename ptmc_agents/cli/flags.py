@@ -109,7 +109,7 @@ def add_settings(parser: Parser, keep: Callable[[str], bool] = bool, with_ptmc: 
     switches = switches if named.algo else {}
     # Only the help needs the task, and making it takes time.
     on_task = named.help and named.env
-    families = []
+    families = ["predator_prey"]
     if on_task:
         env_args = route_keywords(named.env, named.env_args or {})
         families = resolving.families_of(task_of(named.env, env_args))
@@ -120,7 +120,10 @@ def add_settings(parser: Parser, keep: Callable[[str], bool] = bool, with_ptmc: 
     for algo in algos:
         groups = resolving.setting_groups(algo, switches)
         given = {name: True for name in switches if name in resolving.names_in(groups)}
-        values = resolving.resolve(algo, given, families, presets)
+        if named.help and named.network:
+            given["network"] = named.network
+        network = resolving.default_network(algo, given, families, presets, {})
+        values = resolving.resolve(algo, given, families, presets, suggested=network)
         for group in groups:
             for field in dataclasses.fields(group):
                 fields.setdefault(field.name, field)
@@ -141,6 +144,7 @@ def _peek(parser: Parser) -> argparse.Namespace:
     """Return those arguments of the command line that decide which settings there are."""
     peek = Parser(parser.prog.removeprefix("ptmc "), add_help=False)
     add_experiment(peek)
+    peek.add_argument("--network")
     peek.add_argument("-h", "--help", action="store_true")
     for name in SWITCHES:
         peek.add_argument(flag_of(name), action=argparse.BooleanOptionalAction)

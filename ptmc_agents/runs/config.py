@@ -88,6 +88,7 @@ class RunConfig:
         preset: str | Sequence[str] | None = None,
         edition: int = EDITION,
         suggested: Mapping[str, Any] | None = None,
+        starts_trained: bool = False,
     ) -> "RunConfig":
         """Resolve and check what a user asked for.
 
@@ -101,6 +102,7 @@ class RunConfig:
             preset: One or several presets.
             edition: The edition of the defaults.
             suggested: Values that replace the defaults, such as those of a network that the run starts from.
+            starts_trained: Whether the actor will start from one that has learned a task.
         """
         algo = algorithm_name(algo)
         given = {name: plugins.name_of(name, value) for name, value in settings.items()}
@@ -114,7 +116,9 @@ class RunConfig:
             env_args["scenario"] = task.scenario  # the run must outlive the file
 
         presets = resolving.preset_names(preset)
-        resolved = resolving.resolve(algo, given, resolving.families_of(task), presets, edition, suggested)
+        families = resolving.families_of(task) + ["trained"] * starts_trained
+        suggested = suggested or resolving.default_network(algo, given, families, presets, env_args, edition)
+        resolved = resolving.resolve(algo, given, families, presets, edition, suggested)
         if "-Shaped-" in env or env_args.get("variant") == "Shaped":
             env_args.setdefault("gamma", resolved["gamma"])  # or the potential would change the optimum
         _require_json(env_args)

@@ -16,6 +16,10 @@ from ptmc_envs.structure import TURNS
 LARGE_STEP_BYTES = 10_000
 HUGE_STEP_BYTES = 100_000
 OUTSIDE_FAMILIES = ("pettingzoo", "gymnasium")
+# Where the units network is the default. docs/networks.md has the measurements.
+UNIT_FAMILIES = ("predator_prey", "combat")
+UNIT_ALGORITHMS = ALGORITHMS.keys() - {"mat", "happo"}
+_AS_UNITS_NEED = {"encoder": "", "convolve": False, "input_scale": "none", "sharing": True}
 
 Switches = dataclasses.make_dataclass(
     "Switches",
@@ -116,6 +120,32 @@ def preset_names(preset: str | Sequence[str] | None) -> list[str]:
     given = preset if isinstance(preset, list | tuple) else [preset]
     joined = ",".join(schema.check("preset", entry, str) for entry in given)
     return [name.strip() for name in joined.split(",") if name.strip()]
+
+
+def default_network(
+    algo: str,
+    given: Mapping[str, Any],
+    families: Sequence[str],
+    presets: Sequence[str],
+    env_args: Mapping[str, Any],
+    edition: int = EDITION,
+) -> dict[str, Any]:
+    """Return the setting that gives a new run the units network, or nothing where it keeps the flat one.
+
+    Presets, and code of the user's that bears on learning, were written for the flat network.
+
+    Args:
+        algo: The algorithm's name.
+        given: The settings that the user gave.
+        families: What `families_of` says of the task.
+        presets: The names of the presets.
+        env_args: The environment's keywords.
+        edition: The edition of the defaults.
+    """
+    measured_better = algo in UNIT_ALGORITHMS and any(family in UNIT_FAMILIES for family in families)
+    asks_for_flat = any(given.get(name, usual) != usual for name, usual in _AS_UNITS_NEED.items())
+    keeps_flat = edition == 1 or presets or env_args.get("prior") or asks_for_flat
+    return {"network": "units"} if measured_better and not keeps_flat else {}
 
 
 def resolve(

@@ -9,8 +9,7 @@ from typing import Any
 from ptmc_agents import store
 from ptmc_agents.errors import Diverged
 from ptmc_agents.evaluation import Scores
-from ptmc_agents.policy import Policy, copy_actor, fitted, live_policy, mismatch
-from ptmc_agents.registry import algorithm
+from ptmc_agents.policy import Policy, copy_actor, fitted, live_policy, mismatch, unlike_scores
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.evaluator import Evaluator
 from ptmc_agents.runs.folder import RunFolder
@@ -172,10 +171,11 @@ class Run:
     def _copy_actor(self, source: RunFolder, learner: Learner) -> None:
         config = self.config
         policy = fitted(source.latest_actor(), config.task)
-        if algorithm(policy.algo).score_kind != learner.score_kind:
-            reason: str | None = f"{policy.algo} and {config.algo} give their outputs different meanings"
-        else:
-            reason = mismatch(policy, config.task, config.settings) or copy_actor(learner, policy)
+        reason = (
+            unlike_scores(policy, config.algo)
+            or mismatch(policy, config.task, config.settings)
+            or copy_actor(learner, policy)
+        )
         if reason:
             raise InputError(f"{source.path}: its actor does not fit {config.algo} on {config.env}: {reason}")
 

@@ -104,3 +104,14 @@ def find(source: str | os.PathLike[str], kind: Kind) -> Path:
         kind: "actor" or "tacit".
     """
     return ROOT / card(source, kind).name
+
+
+def find_teacher(source: str | os.PathLike[str]) -> Path:
+    """Return what `--tacit` takes for a name: its tacit model's file or, if it has none, its actor's folder.
+
+    Args:
+        source: `zoo:NAME`.
+    """
+    name = os.fspath(source).removeprefix(PREFIX)
+    kinds = [each.kind for each in cards() if each.name == name]
+    return find(source, "actor") if kinds == ["actor"] else find(source, "tacit") / TACIT_FILE

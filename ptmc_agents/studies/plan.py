@@ -159,10 +159,25 @@ def plan(path: Path, out: Path, logger: str | None = None) -> list[Element]:
         )
     if edition == 1 and any(arm.settings.get("pretrain_test_steps", 1) != 1 for arm in study.arms):
         warnings.warn("in edition 1, a study's 'pretrain_test_steps' is always 1", stacklevel=2)
+    _warn_of_unlike_networks(candidates[edition])
     elements = _elements(candidates[edition], placer)
     runs.warn_of_faults()
     models.warn_of_faults()
     return elements
+
+
+def _warn_of_unlike_networks(configs: _Configs) -> None:
+    """Warn if, by default alone, one arm has the units network on a task and another arm does not."""
+    defaulted = [(arm, config) for arm, config in configs if "network" not in arm.settings]
+    with_units = {config.env: arm for arm, config in defaulted if config.settings["network"] == "units"}
+    for arm, config in defaulted:
+        if config.env in with_units and config.settings["network"] != "units":
+            warnings.warn(
+                f"by default {with_units[config.env].label!r} has the network units on {config.env}, and "
+                f"{arm.label!r} has {config.settings['network']}; for a fair comparison, set 'network'",
+                stacklevel=3,
+            )
+            return
 
 
 def _seeded(configs: _Configs) -> Iterator[tuple[Arm, RunConfig]]:

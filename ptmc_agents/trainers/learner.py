@@ -238,6 +238,8 @@ class Learner(nn.Module, ABC):
         """
         self.optimiser.zero_grad()
         loss.backward()
+        if self.steps < min(self.settings.warm_up_steps, self.budget / 10):
+            self.actor.zero_grad()  # the optimiser passes over weights that have no gradient
         limit = self.settings.max_grad_norm
         norms = [nn.utils.clip_grad_norm_(group, limit, foreach=True) for group in self._clip_groups]
         norm = torch.stack([each.to(self.device) for each in norms]).norm()

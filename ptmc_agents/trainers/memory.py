@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ptmc_agents.settings import LearnerSettings
+from ptmc_agents.settings import UNIT_NETWORKS, LearnerSettings
 from ptmc_envs import InputError, TaskSpec
 
 GIB = 2**30
@@ -12,8 +12,9 @@ FLOAT_BYTES = 4
 MAX_ARRAY_VALUES = 2**30  # in one array of a rollout or a batch: 4 GiB
 # An update holds the observations twice, and the hidden layers of two networks with their gradients.
 OBS_COPIES = 2
-HIDDEN_COPIES = {"gru": 16}
+HIDDEN_COPIES = {"gru": 16, "units-gru": 16}
 FEED_FORWARD_COPIES = 6
+ROW_COPIES = 6  # of the hidden layer of each unit that an agent can see
 WEIGHT_COPIES = 6  # the weights, their gradient, two moments, a target and a checkpoint's
 
 
@@ -49,6 +50,8 @@ def rollout_need(task: TaskSpec, settings: LearnerSettings, count_setting: str) 
             f"the limit of {MAX_ARRAY_VALUES:,}; lower {_listed(names)}"
         )
     hidden = HIDDEN_COPIES.get(settings.network, FEED_FORWARD_COPIES) * settings.width
+    if settings.network in UNIT_NETWORKS and task.structure:
+        hidden += ROW_COPIES * settings.unit_width * sum(units.count for units in task.structure.obs.units)
     per_team = task.n_agents * (OBS_COPIES * task.obs.size + hidden) + OBS_COPIES * task.state.size
     weights = WEIGHT_COPIES * settings.width * (task.obs.size + task.state.size + settings.width)
     if not settings.sharing:

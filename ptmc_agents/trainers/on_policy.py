@@ -24,6 +24,10 @@ from ptmc_agents.trainers.ppo_settings import PPOSettings
 from ptmc_agents.trainers.rollout import Rollout
 
 VALUE_WEIGHT = 0.5
+ENTROPY_RATE = (
+    1e-3  # what a gradient step adds to the weight of the entropy bonus, for each nat that it lacks
+)
+MOST_FURTHER_WEIGHT = 0.1
 Targets = dict[str, Tensor]
 
 
@@ -46,6 +50,7 @@ class OnPolicyLearner(Learner):
     distribution: ClassVar[type[ActionDistribution]] = Categorical
     continuous_distribution: ClassVar[type[ActionDistribution]] = Gaussian
     critic_memory: Tensor
+    further_entropy_weight: Tensor
 
     @classmethod
     def distribution_for(cls, shape: Shape) -> type[ActionDistribution]:
@@ -75,6 +80,8 @@ class OnPolicyLearner(Learner):
         memory_size = getattr(self.critic, "memory_size", self.actor.memory_size)
         memory = torch.zeros(self.settings.num_envs, self.task.n_agents, memory_size)
         self.register_buffer("critic_memory", memory)
+        if self.settings.least_entropy:
+            self.register_buffer("further_entropy_weight", torch.zeros(()))
         self._recurrent = bool(self.actor.memory_size or memory_size)
         if self._recurrent:
             self.settings.require_whole_chunks()
@@ -208,7 +215,7 @@ class OnPolicyLearner(Learner):
         surrogate = losses.clipped_surrogate(ratio, known["advantage"], clip)
         policy_loss = losses.masked_mean(surrogate, choosing)
         entropy = losses.masked_mean(policy.entropy(), choosing)
-        loss = policy_loss - self.settings.entropy * entropy
+        loss = policy_loss - self._entropy_weight(entropy, log) * entropy
 
         if self.components:
             # The surrogate averages to about zero, so its size is its mean absolute value.
@@ -222,6 +229,18 @@ class OnPolicyLearner(Learner):
             log.add("train/kl", losses.masked_mean(ratio - 1 - log_ratio, choosing))
             log.add("train/clip_fraction", losses.masked_mean((ratio - 1).abs() > clip, choosing))
         return loss
+
+    @torch.no_grad()
+    def _entropy_weight(self, entropy: Tensor, log: Averages) -> Tensor | float:
+        """Return the weight of the entropy bonus, having moved it to keep the entropy above its least."""
+        settings = self.settings
+        if not settings.least_entropy:
+            return settings.entropy
+        least = settings.least_entropy * (1 - self.steps / self.budget)
+        self.further_entropy_weight.add_(least - entropy, alpha=ENTROPY_RATE).clamp_(0, MOST_FURTHER_WEIGHT)
+        weight = settings.entropy + self.further_entropy_weight
+        log.add("train/entropy_weight", weight)
+        return weight
 
     @torch.no_grad()
     def _targets(self, rollout: Rollout, log: Averages) -> Targets:

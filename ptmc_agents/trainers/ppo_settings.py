@@ -17,6 +17,9 @@ class PPOSettings(LearnerSettings):
     gae_lambda: float = field(0.9, "lambda of the advantage estimate", 0, 1)
     advantage_floor: float = field(0.0, "least deviation that advantages are divided by, in units of reward")
     entropy: float = field(0.02, "weight of the entropy bonus")
+    least_entropy: float = field(
+        0.0, "entropy under which that weight rises; it fades, evenly, to 0 by the end of the run", 0, 100
+    )
     chunk_steps: int = field(8, "steps that a GRU is unrolled for; must divide rollout_steps", 1, 10_000)
 
     by_family: ClassVar[Overrides] = {
@@ -33,7 +36,10 @@ class PPOSettings(LearnerSettings):
             gae_lambda=0.8,
             advantage_floor=0.5,  # until the first catch, the advantages are only the critic's errors
         ),
-        "combat units": dict(rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003),
+        "combat units": dict(
+            rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003, least_entropy=0.4
+        ),
+        "trained units": dict(warm_up_steps=10_000, lr=2e-3, least_entropy=0.0),
         "engine units": dict(rollout_steps=128),
     }
     presets: ClassVar[Overrides] = {

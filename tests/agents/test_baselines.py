@@ -185,6 +185,7 @@ def test_air_prefers_the_untypical_action():
 @each_seed
 def test_air_differs_from_qmix_by_its_bonus_alone(seed, tmp_path):
     settings = SMALL | {"seed": seed, "steps": 1000, "agent_id": True, "epsilon_start": 0.05}
+    settings["network"] = "mlp"  # the symmetries of units tie some values, which the least bonus then decides
     base = td_losses(quick("qmix", tmp_path / "qmix", **settings))
     assert td_losses(quick("air", tmp_path / "without", air_alpha=-20.0, **settings)) == base
     assert td_losses(quick("air", tmp_path / "with", air_alpha=0.1, **settings)) != base

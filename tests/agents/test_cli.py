@@ -56,9 +56,9 @@ def test_help_is_grouped_and_shows_the_defaults_of_the_given_task(capsys):
             main(f"train {line} --help".split())
         return " ".join(capsys.readouterr().out.split())
 
-    assert "hidden layer (default: 64)" in help_of("--algo mappo")
+    assert "hidden layer (default: 192)" in help_of("--algo mappo")
     text = help_of("--algo mappo --env ptmc/SMACSim-3m")
-    assert "hidden layer (default: 128)" in text and "those for ptmc/SMACSim-3m" in text
+    assert "hidden layer (default: 48)" in text and "those for ptmc/SMACSim-3m" in text
     assert re.search("the run: .* network: --network .* learning: --num-envs .* settings of mappo: ", text)
     assert re.search(r"--batch-chunks N [^(]*\(default: 128\)", help_of("--algo qmix --preset pymarl2"))
     assert re.search(r"--rollout-steps N [^(]*\(default: \d+; \d+ for \w+", help_of(""))

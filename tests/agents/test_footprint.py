@@ -31,13 +31,14 @@ COPIES_IN_TRAINING = 4  # of each weight: itself, its gradient and two moments
 def test_a_part_that_cannot_fit_is_refused_by_name(algo, settings, named, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=GIB))
     with pytest.raises(InputError, match=f"would take about [0-9.,]+ GiB.*lower .*'{named}'"):
-        quick(algo, tmp_path / "run", **settings)
+        quick(algo, tmp_path / "run", network="mlp", **settings)
 
 
 @pytest.mark.parametrize(
     ("algo", "settings"),
     [
         ("qmix", {"mixer_width": 512, "hypernet_width": 256}),
+        ("vdn", {"network": "units", "unit_width": 128, "env": "ptmc/SMACSim-6h_vs_8z-v1"}),
         ("qplex", {"advantage_heads": 20, "advantage_layers": 4}),
         ("cds", {"model_width": 768}),
         ("maven", {"latents": 256, "width": 64}),
@@ -47,6 +48,7 @@ def test_a_part_that_cannot_fit_is_refused_by_name(algo, settings, named, tmp_pa
     ],
 )
 def test_the_estimate_is_near_the_weights_and_what_a_gradient_step_keeps(algo, settings):
+    settings = {"network": "mlp"} | settings
     source = seeded_collector(algo, 0, **settings if algo == "mat" else settings | {"updates": 1})
     learner = source.learner
     kept = {}

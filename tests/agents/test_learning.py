@@ -30,6 +30,7 @@ def test_ptmc_learns_to_catch_prey_that_its_tacit_model_never_meets(algo, tmp_pa
     """Uniform play returns 0.2 here, and wandering while catching whenever that is possible returns 2."""
     hunt = {"predators": 3, "stags": 2, "hares": 0, "episode_limit": 8, "sight": 2}
     settings = {"lr": 5e-3, "rollout_steps": 8, "pretrain_share": 0.05, "evals": 1, "eval_episodes": 200}
+    settings["network"] = "mlp"
     if "qmix" in algo:
         settings |= {"epsilon_steps": 5000, "updates": 4, "target_interval": 8}
     assert rows(quick(algo, tmp_path, steps=20_000, env_args=hunt, **settings))[-1]["eval/return"] > 4

@@ -128,7 +128,7 @@ def test_the_constraint_pulls_two_q_values_into_the_tacit_models_order(given, pu
     ("given", "epsilon"), [({}, 0.3), ({"handover_epsilon": 1}, 0.99), ({"warm_start": 0}, 0.99)]
 )
 def test_epsilon_stays_low_after_a_warm_start(given, epsilon, tmp_path):
-    run = quick("ptmc-qmix", tmp_path, steps=800, **given)
+    run = quick("ptmc-qmix", tmp_path, steps=800, epsilon_steps=50_000, **given)
     assert rows(run)[-1]["train/epsilon"] == pytest.approx(epsilon, abs=0.005)
 
 
@@ -209,10 +209,9 @@ def test_one_model_meets_its_thresholds_and_serves_other_tasks(model, tmp_path):
     )
     for i, env in enumerate((ENV, "ptmc/PredatorPrey-10v7s3h-20x20-v0")):
         log = rows(quick("ptmc-qmix-plus", tmp_path / str(i), env, steps=saved["steps"] + 500, tacit=model))
-        assert [(row["phase"], row["steps"]) for row in log] == [
-            ("train", 0),
-            ("train", saved["steps"] + 500),
-        ]
+        assert {row["phase"] for row in log} == {"train"}
+        assert (log[0]["steps"], log[-1]["steps"]) == (0, saved["steps"] + 500)
+        assert log[1]["steps"] > saved["steps"]
 
 
 def test_a_reused_model_gives_the_run_that_made_it(tmp_path):
@@ -226,7 +225,7 @@ def test_a_reused_model_gives_the_run_that_made_it(tmp_path):
     ("algo", "settings", "message"),
     [
         ("ptmc-qmix", {"env_args": {"sight": 2}}, "layout has 198 features and the task's 102"),
-        ("ptmc-qmix", {"network": "gru"}, "its 'network' is 'mlp'"),
+        ("ptmc-qmix", {"network": "gru"}, "its 'network' is 'units'"),
         ("ptmc-mappo", {}, "trained by iql, not ippo"),
         ("ptmc-qmix", {"prior": "tests.envs.test_input:Eastward"}, "its prior is predator_prey"),
         ("ptmc-qmix", {"steps": 100}, "leave none of 100"),

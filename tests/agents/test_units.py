@@ -263,7 +263,6 @@ def test_a_larger_team_with_absent_units_is_the_smaller_team(trained):
         ("mappo", "mpe2.simple_spread_v4:parallel_env", {}, "declares neither"),
         ("mappo", MARINES, {"input_scale": "running"}, "'input_scale' 'running' would change"),
         ("mappo", MARINES, {"convolve": True}, "first layers for mlp and gru"),
-        ("mappo", ENV, {"width": 60}, "must be a multiple of 8"),
     ],
 )
 def test_what_cannot_use_it_says_why(algo, env, settings, message, tmp_path):

@@ -20,7 +20,7 @@ from tests.agents.helpers import ENV, quick, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 EASY = {"stags": 0, "hares": 1, "episode_limit": 8}  # which an untrained team wins more often than not
-SMALL = {"steps": 200, "width": 8, "num_envs": 4, "rollout_steps": 8, "env_args": EASY}
+SMALL = {"steps": 200, "network": "mlp", "width": 8, "num_envs": 4, "rollout_steps": 8, "env_args": EASY}
 
 
 def test_the_zoo_is_within_its_limit_and_all_in_the_wheel():

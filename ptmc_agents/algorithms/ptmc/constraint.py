@@ -52,10 +52,15 @@ class Constraint(Component):
         tacit_network: The frozen tacit model.
         task: What the task declares.
         settings: PTMC's settings.
+        knows_opponents: Whether the model was trained with opponents. It then sees them, and the support is
+            every available action.
     """
 
-    def __init__(self, tacit_network: Network, task: TaskSpec, settings: PtmcSettings) -> None:
-        self._network = Viewed(tacit_network, HideOpponents(task))
+    def __init__(
+        self, tacit_network: Network, task: TaskSpec, settings: PtmcSettings, knows_opponents: bool = False
+    ) -> None:
+        self._network = tacit_network if knows_opponents else Viewed(tacit_network, HideOpponents(task))
+        self._knows_opponents = knows_opponents
         self._n_actions = task.n_actions
         self._settings = settings
 
@@ -71,7 +76,8 @@ class Constraint(Component):
     @override
     def act(self, decision: Decision) -> None:
         decision.columns["constraint_scores"][:] = decision.beside["constraint"]
-        decision.columns["constraint_support"][:] = decision.available & ~decision.opponent_actions
+        is_known = ~decision.opponent_actions | self._knows_opponents
+        decision.columns["constraint_support"][:] = decision.available & is_known
 
     @override
     def loss(self, step: GradientStep, log: Averages) -> Tensor:

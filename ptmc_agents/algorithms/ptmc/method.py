@@ -13,6 +13,7 @@ from ptmc_agents.settings import Settings
 from ptmc_agents.trainers.component import Component
 from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.replay import ReplayLearner
+from ptmc_envs import InputError
 
 
 class Ptmc(TacitMethod):
@@ -36,10 +37,16 @@ class Ptmc(TacitMethod):
                 learner.epsilon_cap = settings.handover_epsilon
 
         tacit_network = frozen_network(self.tacit_policy)
+        knows_opponents = self._tacit_model.is_trained_actor
         components: list[Component] = []
         if settings.alpha_tac:
-            components.append(Constraint(tacit_network, learner.task, settings))
+            components.append(Constraint(tacit_network, learner.task, settings, knows_opponents))
         if guided or settings.imitation:
+            if knows_opponents:
+                raise InputError(
+                    f"the tutor advises from a tacit model, and {self.config.tacit} is a trained actor; "
+                    "use ptmc-mappo or ptmc-qmix, without 'imitation' and 'guided'"
+                )
             components.append(Tutor(tacit_network, learner, settings))
         return components
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ptmc_agents import store
-from ptmc_agents.policy import Policy, from_tree, mismatch, to_tree
+from ptmc_agents.policy import Policy, from_tree, mismatch, to_tree, unlike_scores
 from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs.folder import RunFolder
+from ptmc_envs import InputError
 
 
 @dataclass(frozen=True)
@@ -14,10 +16,10 @@ class TacitModel:
 
     Attributes:
         policy: The policy.
-        prior: The name of the prior that paid it.
+        prior: The name of the prior that paid it. It is empty for an actor that a task's own reward paid.
         env: The task that it was trained on.
         seed: The seed of its run.
-        steps: The steps that it took, which are charged to every run that uses it.
+        steps: The steps that it took, which are charged to every run that uses it. An actor's are not.
         learned: Whether it met its thresholds, as opposed to its cap.
         metrics: The result of its last check.
     """
@@ -35,10 +37,26 @@ class TacitModel:
         """Read a model.
 
         Args:
-            path: Its file.
+            path: Its file, or a run whose latest actor stands in for one.
         """
+        if path.is_dir():
+            return cls._of_run(RunFolder(path))
         tree = store.load(path, "tacit model")
         return cls(policy=from_tree(tree.pop("policy")), **tree)
+
+    @classmethod
+    def _of_run(cls, folder: RunFolder) -> "TacitModel":
+        config = folder.read_config()
+        if folder.tacit_model.exists():
+            raise InputError(
+                f"{folder.path} is a run with a tacit model of its own; name that file, {folder.tacit_model}"
+            )
+        return cls(folder.latest_actor(), "", config.env, config.seed, steps=0, learned=True, metrics={})
+
+    @property
+    def is_trained_actor(self) -> bool:
+        """Whether it learned a task itself, opponents included, and not a prior."""
+        return not self.prior
 
     def save(self, path: Path) -> None:
         """Write the model, atomically.
@@ -57,6 +75,8 @@ class TacitModel:
         """
         if reason := mismatch(self.policy, config.task, config.settings):
             return reason
+        if self.is_trained_actor:
+            return unlike_scores(self.policy, config.algo)
         if self.policy.algo != pretrainer:
             return f"it was trained by {self.policy.algo}, not {pretrainer}"
         prior = config.prior and config.prior.name

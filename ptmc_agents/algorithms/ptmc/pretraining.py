@@ -127,9 +127,13 @@ class TacitMethod(Method):
     @property
     def tacit_policy(self) -> Policy:
         """The tacit model's policy. It is there once the main phase is prepared, also after a resume."""
+        return self._tacit_model.policy
+
+    @property
+    def _tacit_model(self) -> TacitModel:
         if self._model is None:
             self._model = self._load(self.folder.tacit_model)
-        return self._model.policy
+        return self._model
 
     @override
     def earlier_phases(self) -> Mapping[str, Callable[[], Phase]]:

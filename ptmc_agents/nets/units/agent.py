@@ -193,6 +193,21 @@ class UnitNetwork(Network):
         scores = self._scores(context, vectors, seen)
         return Outputs(for_all(scores - self.score_when_dead) + self.score_when_dead, features, memory)
 
+    @torch.no_grad()
+    def scale_scores(self, factor: float) -> None:
+        """Multiply every score by a factor, for good.
+
+        Args:
+            factor: Any number.
+        """
+        heads = [head for head in self.modules() if isinstance(head, DirectionHead | TargetHead)]
+        for weights in (
+            self.score_when_dead,
+            *self.head.parameters(),
+            *(head.output.weight for head in heads),
+        ):
+            weights.mul_(factor)
+
     def _living(self, inputs: Inputs, obs: Tensor) -> _Living:
         if self._own_flag is None:
             places = torch.arange(obs.shape[0], device=obs.device)
@@ -264,5 +279,5 @@ def _type_selector(reading: Reading, pointer: Pointer | None) -> Tensor:
     """Return weights [columns + 1] whose sum over a row is 1 if its observer has one of a pointer's types."""
     selector = torch.zeros(len(reading.entries) + 1)
     for name in pointer.types if pointer else ():
-        selector[list(reading.scalars[f"own is {name}"])] = 1.0
+        selector[reading.types[f"own {name}"]] = 1.0
     return selector

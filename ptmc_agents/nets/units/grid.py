@@ -3,6 +3,8 @@
 Shapes: R agents in all, V views (the turns and flips of the observation), H hidden units of a view.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,7 +16,6 @@ from ptmc_agents.nets.shape import Shape
 from ptmc_agents.nets.sparse import skipping_zeros
 from ptmc_agents.nets.units.turning import turns_of
 from ptmc_agents.settings import RECURRENT_NETWORKS, NetworkSettings
-from ptmc_envs import InputError
 
 
 class GridNetwork(Network):
@@ -25,7 +26,7 @@ class GridNetwork(Network):
     Args:
         shape: The task's sizes and structure.
         settings: `network`, `width`, `compass`, `agent_id` and `last_action` choose the layers. The views
-            share out `width`.
+            share out `width`, each rounding its part up.
         role: What the network is for.
     """
 
@@ -38,13 +39,9 @@ class GridNetwork(Network):
         super().__init__(shape, settings, role)
         turns = turns_of(shape)
         self._views = len(turns.entries)
-        if settings.width % self._views:
-            raise InputError(
-                f"the grid's {self._views} turns and flips share out 'width', so it must be a multiple of "
-                f"{self._views}, not {settings.width}"
-            )
-        size = settings.width // self._views
-        self.memory_size = settings.width if settings.network in RECURRENT_NETWORKS else 0
+        size = math.ceil(settings.width / self._views)
+        all_views = size * self._views
+        self.memory_size = all_views if settings.network in RECURRENT_NETWORKS else 0
         self.per_agent = settings.agent_id
         self.rows_apart = not settings.agent_id
         for name, constant in turns._asdict().items():
@@ -53,7 +50,7 @@ class GridNetwork(Network):
         self.from_obs = linear(shape.obs_dim, size)
         self.from_action = nn.Parameter(torch.zeros(shape.n_actions, size)) if settings.last_action else None
         self.from_id = nn.Parameter(0.1 * torch.randn(shape.n_agents, size)) if settings.agent_id else None
-        self.from_compass = nn.Parameter(torch.zeros(settings.width)) if settings.compass else None
+        self.from_compass = nn.Parameter(torch.zeros(all_views)) if settings.compass else None
         self.from_state = linear(role.state_dim, size, 1.0, bias=False) if role.state_dim else None
         self.from_all_views = linear(size, size, 1.0, bias=False)
         self.middle = nn.GRUCell(size, size) if self.memory_size else linear(size, size, 1.0)
@@ -71,7 +68,7 @@ class GridNetwork(Network):
         else:
             features = (self.middle(views) + shared).relu_().view(*agents, -1)
             memory = features.new_empty(*agents, 0)
-        return Outputs(self._scores(features), features, memory)
+        return Outputs(self._scores(features), features[..., : self.settings.width], memory)
 
     def _first_hidden_layer(self, inputs: Inputs) -> Tensor:
         """Return [R, V, H]."""

@@ -27,6 +27,7 @@ class Reading:
         scalars: The numbers that no turn changes, by name.
         vectors: The x and the y of each vector, by name.
         positions: The names of the vectors that are places. They are in the task's own unit of length.
+        types: The column that shows each type.
     """
 
     def __init__(self, shape: Shape, rows: int = 1) -> None:
@@ -37,6 +38,7 @@ class Reading:
         self.scalars: dict[str, Terms] = defaultdict(dict)
         self.vectors: dict[str, tuple[Terms, Terms]] = {}
         self.positions: list[str] = []
+        self.types: dict[str, int] = {}
 
     def add_units(self, units: Units, prefix: str = "") -> None:
         """Read every feature of a group of rows.
@@ -102,7 +104,9 @@ class Reading:
 
     def _add_types(self, prefix: str, columns: dict[str, int]) -> None:
         for name, column in columns.items():
-            self.scalars[f"{prefix}is {name}"][column] = 1.0
+            self.types[prefix + name] = column
+            plain_name = name.partition(" (")[0]  # "marine (veteran)" is a marine with other data
+            self.scalars[f"{prefix}is {plain_name}"][column] = 1.0
             for datum, value in self._structure.unit_types.get(name, {}).items():
                 if value:
                     size = TYPE_DATA_SHARE * math.log1p(abs(value))
