@@ -30,6 +30,7 @@ class Table:
         env_id: A combat id of the simulator.
         episodes: How many battles.
         seed: Of the first.
+        **fields: Those of the scenario that change.
 
     Attributes:
         units: Each field of the units, live; [B, N + M].
@@ -39,8 +40,8 @@ class Table:
         memory: Where a player keeps what it has decided.
     """
 
-    def __init__(self, env_id: str, episodes: int, seed: int) -> None:
-        self.batch = Batch(episodes, **registry.keywords(env_id))
+    def __init__(self, env_id: str, episodes: int, seed: int, **fields: object) -> None:
+        self.batch = Batch(episodes, **registry.keywords(env_id), **fields)
         self.batch.reset(np.ones(episodes, bool), range(seed, seed + episodes), None)
         core = self.batch.core
         self.terrain = core._terrain

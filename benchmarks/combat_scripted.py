@@ -15,7 +15,10 @@ from ptmc_envs import registry
 STOCK = {
     task.name.partition("-")[2]: f"ptmc/{task.name}-v1"
     for task in registry.TASKS
-    if task.version == 1 and "Sim-" in task.name and "Random" not in task.name
+    if task.version == 1
+    and "Sim-" in task.name
+    and "Random" not in task.name
+    and task is not registry.GENERATED
 }
 PAPERS_MAPS = ("2s3z", "2s_vs_1sc", "3s_vs_5z", "5m_vs_6m", "3s5z_vs_3s6z", "6h_vs_8z", "corridor")
 TACTICS: list[Player] = [players.focus, players.dodge, players.kite]

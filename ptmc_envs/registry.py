@@ -12,6 +12,7 @@ from ptmc_envs.schema import unknown
 FAMILIES = {
     "predator_prey": "ptmc_envs.families.predator_prey.core:PredatorPrey",
     "combat": "ptmc_envs.families.combat.core:Combat",
+    "generated": "ptmc_envs.families.generated.core:Generated",
     "pacmen": "ptmc_envs.families.pacmen.core:PacMen",
     "football": "ptmc_envs.families.football.core:Football",
 }
@@ -89,10 +90,12 @@ def _combat_tasks(maps: tuple[str, ...], version: int) -> list[Task]:
     return tasks
 
 
+GENERATED = Task("SMACSim-Generated", combat_file("Generated", 1), version=1)
 TASKS = [
     *(Task(f"PredatorPrey-{name}", f"predator_prey/{name}.toml") for name in _PREDATOR_PREY),
     *_combat_tasks(_FIRST_SMAC_MAPS, version=0),
     *_combat_tasks(SMAC_MAPS, version=1),
+    GENERATED,
     Task("PacMen", "pacmen/large.toml", variants=PRIOR_FREE_VARIANTS),
     *(
         Task(f"Football-{name}", f"football/{name}.toml", variants=PRIOR_FREE_VARIANTS)
@@ -109,7 +112,9 @@ IDS: dict[str, tuple[Task, str | None]] = {
 _NEWEST = {env_id.rpartition("-v")[0]: env_id for env_id in IDS}
 # What a mixture calls each stock battle, such as "3m", and its newest id on the simulator.
 STOCK_BATTLES = {
-    task.name.partition("Sim-")[2]: _NEWEST[f"ptmc/{task.name}"] for task in TASKS if "Sim-" in task.name
+    task.name.partition("Sim-")[2]: _NEWEST[f"ptmc/{task.name}"]
+    for task in TASKS
+    if "Sim-" in task.name and task is not GENERATED
 }
 
 ENTRY_POINT = "ptmc_envs.views.single:TeamEnv"

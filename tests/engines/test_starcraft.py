@@ -36,7 +36,7 @@ def enemy_positions(env):
 def test_every_simulator_id_has_its_twin_on_the_game():
     ids = set(ptmc_envs.env_ids())
     twins = {simulated(i) for i in ids if i.startswith(("ptmc/SMAC-", "ptmc/SMACv2-"))}
-    assert twins == {i for i in ids if "Sim-" in i} and len(twins) == (35 + 61) * 5
+    assert twins == {i for i in ids if "Sim-" in i and "Generated" not in i} and len(twins) == (35 + 61) * 5
 
 
 @pytest.mark.parametrize(

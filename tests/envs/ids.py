@@ -16,6 +16,7 @@ VARIED = (
     "SMACSim-2s3z-RandomStart",
     "SMACSim-MMM2",
     "SMACSim-corridor",
+    "SMACSim-Generated",
     "SMACv2Sim-protoss_5_vs_5",
     "SMACv2Sim-terran_5_vs_5",
     "SMACv2Sim-zerg_5_vs_5",

@@ -33,7 +33,7 @@ def describe(units: np.ndarray, roster: Roster) -> str:
     for i, unit in enumerate(units):
         slot = f"ally {i}" if i < roster.n_allies else f"enemy {i - roster.n_allies}"
         status = f"at ({unit.x:5.2f}, {unit.y:5.2f})  health {unit.health:5.1f}  shield {unit.shield:5.1f}"
-        lines.append(f"{slot:<9}{roster.names[unit.kind]:<14}{status if unit.alive else 'dead'}\n")
+        lines.append(f"{slot:<9}{roster.names[unit.kind]:<13} {status if unit.alive else 'dead'}\n")
     return "".join(lines)
 
 
@@ -60,7 +60,7 @@ def draw(
     # Tall units go beneath those that they walk over, and flyers are rings, so that nobody is hidden.
     living = sorted(units[units["alive"]], key=lambda unit: (unit.layer != TALL, unit.layer))
     for unit in living:
-        canvas.body(unit, roster.names[unit.kind])
+        canvas.body(unit, roster.names[unit.kind].partition(" (")[0])
     for unit in living:
         canvas.bars(unit, roster.kinds[unit.kind])
     return np.array(canvas.image.reduce(FINE))

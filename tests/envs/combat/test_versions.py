@@ -54,7 +54,7 @@ def test_every_task_has_version_1_and_only_the_first_maps_have_version_0():
     counts = [
         sum(one.version == version and "Sim-" in one.name for one in registry.TASKS) for version in (0, 1)
     ]
-    assert counts == [2 * 10 + 15, 2 * 23 + 15]
+    assert counts == [2 * 10 + 15, 2 * 23 + 15 + 1]  # the last is Generated
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ from tests.envs.ids import BASES, BUILT_IN, each
 from tests.envs.playing import play, sample
 
 pytestmark = pytest.mark.usefixtures("engine")
-placeable = each([i for i in BASES if i in BUILT_IN], varied=True)
+# A generated battle takes no placements. test_generated.py holds it to the same battle from a file.
+placeable = each([i for i in BASES if i in BUILT_IN and "Generated" not in i], varied=True)
 CROWD = 3  # free cells near the centre of a world for each unit, so that units see each other
 
 
@@ -274,7 +275,7 @@ def test_the_declaration_agrees_with_play(env_id):
     assert_equal(structure.obs.opponent_entries(task.obs.size), in_blocks)
 
     state = env.reset(seed=0)[1]["state"]
-    if task.family == "combat":
+    if task.scenario["family"] == "combat":
         for side, team in (("ally", "allies"), ("opponent", "enemies")):
             types = Counter(types_in(state, structure.state.side(side)[0]))
             assert types == task.scenario[team] or types.keys() <= task.scenario["pool"].keys()

@@ -1,0 +1,1 @@
+"""A new simulated battle at every reset, padded to fixed shapes."""
