@@ -100,6 +100,7 @@ def families_of(task: TaskSpec) -> list[str]:
     applies = {
         "outside": is_outside,
         task.family: True,
+        "drawn": bool(task.scenario.get("pool")) or task.scenario.get("family") == "generated",
         "pictures": is_outside and bool(Shape.of(task).grids),
         "engine": bool(task.engine),
         "large": bytes_per_step(task) > LARGE_STEP_BYTES,

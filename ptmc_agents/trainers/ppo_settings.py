@@ -39,6 +39,7 @@ class PPOSettings(LearnerSettings):
         "combat units": dict(
             rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003, least_entropy=0.4
         ),
+        "drawn units": dict(rollout_steps=32, gae_lambda=0.8),  # battles that differ give noisier returns
         "trained units": dict(warm_up_steps=10_000, lr=2e-3, least_entropy=0.0),
         "engine units": dict(rollout_steps=128),
     }
