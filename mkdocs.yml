@@ -41,6 +41,7 @@ nav:
       - environments.md
       - predator-prey.md
       - combat.md
+      - generated.md
       - pacmen.md
       - variants.md
   - Methods:

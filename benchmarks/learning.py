@@ -3,7 +3,7 @@
     python benchmarks/learning.py --check        # PredatorPrey-10v5 against its targets
     python benchmarks/learning.py --env ptmc/PredatorPrey-10v7s3h-v0 --algos mappo "qmix --network gru"
 
-An algorithm has its default settings, unless flags follow its name.
+An algorithm has the network mlp and its defaults for that, unless flags follow its name.
 Each run is `ptmc train` in a process of its own. Finished runs in --out are reused.
 Steps a second are over the CPU time of that process, start-up and evaluations included.
 Defaults are tuned on seeds 0-4, so report others.
@@ -40,7 +40,8 @@ def measure(args: argparse.Namespace, algo: str, seed: int) -> dict:
     usage = run / "usage.json"
     if not usage.exists():
         shutil.rmtree(run, ignore_errors=True)  # a resumed run would not show its time or peak memory
-        flags = f"--algo {algo} --env {args.env} --steps {args.steps} --seed {seed}".split()
+        network = "" if "--preset" in algo else "--network mlp"
+        flags = f"{network} --algo {algo} --env {args.env} --steps {args.steps} --seed {seed}".split()
         command = [sys.executable, "-m", "ptmc_agents", "train", *flags, "--out", str(run)]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, used = os.wait4(process.pid, 0)

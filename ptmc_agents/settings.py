@@ -29,9 +29,9 @@ class Settings:
     Attributes:
         by_family: Defaults for a family of tasks, such as "combat", or for a kind of task: a user's own
             ("outside"), one of those with "pictures", one with an "engine", one whose steps are "large" or
-            "huge", a battle with "drawn" teams, or an "asymmetric" task. Under "trained" are those of a run
-            that starts from a trained actor. Any of these followed by " units" holds the defaults that come
-            on top with a network of `UNIT_NETWORKS`.
+            "huge", a battle with "drawn" teams, a task whose structure is "undeclared", or an "asymmetric"
+            one. Under "trained" are those of a run that starts from a trained actor. Any of these followed
+            by " units" holds the defaults that come on top with a network of `UNIT_NETWORKS`.
         presets: What `--preset NAME` lays over the defaults.
         implies: For a setting, the defaults of other settings that change when the user gives it.
         former: For an edition, the defaults that it had and the next does not, under "all" or a family.

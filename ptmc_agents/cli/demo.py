@@ -24,7 +24,7 @@ def define(parser: Parser) -> Action:
         parser: The command's parser.
     """
     parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/demo, runs/demo-2...)")
-    parser.add_argument("--steps", type=number, default=400_000, help="for each (default: %(default)s)")
+    parser.add_argument("--steps", type=number, default=100_000, help="for each (default: %(default)s)")
     parser.add_argument("--seed", type=number, default=5, help="of both runs (default: %(default)s)")
     return _demo
 
@@ -47,7 +47,7 @@ def _demo(given: Arguments) -> None:
     policy, env, env_args = api.load_for(run, None, None)
     pictures.record_gif(policy, env, env_args, given["seed"], gif)
     Console().print(_comparison(runs))
-    print(f"The maximum return is {best:g}. This is one seed; docs/results.md compares five.")
+    print(f"The maximum return is {best:g}. This is one seed; docs/results.md has more.")
     print(f"Learning curves: {curves}\nThe {ALGOS[-1]} team: {gif}")
 
 

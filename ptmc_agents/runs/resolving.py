@@ -105,6 +105,7 @@ def families_of(task: TaskSpec) -> list[str]:
         "engine": bool(task.engine),
         "large": bytes_per_step(task) > LARGE_STEP_BYTES,
         "huge": is_outside and bytes_per_step(task) > HUGE_STEP_BYTES,
+        "undeclared": task.structure is None or not (task.structure.obs.units or Shape.of(task).grids),
         "asymmetric": task.structure is None or len(task.structure.symmetries) < len(TURNS),
     }
     return [name for name in applies if applies[name]]
@@ -145,7 +146,7 @@ def default_network(
     """
     measured_better = algo in UNIT_ALGORITHMS and any(family in UNIT_FAMILIES for family in families)
     asks_for_flat = any(given.get(name, usual) != usual for name, usual in _AS_UNITS_NEED.items())
-    keeps_flat = edition == 1 or presets or env_args.get("prior") or asks_for_flat
+    keeps_flat = edition == 1 or presets or env_args.get("prior") or asks_for_flat or "undeclared" in families
     return {"network": "units"} if measured_better and not keeps_flat else {}
 
 

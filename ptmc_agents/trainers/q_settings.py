@@ -60,7 +60,7 @@ class QSettings(LearnerSettings):
         "predator_prey units": dict(
             num_envs=16, updates=2, batch_chunks=16, lr=3e-3, target_interval=8, epsilon_steps=10_000
         ),
-        "combat units": dict(num_envs=32, batch_chunks=24, lr=3e-3, target_interval=8, epsilon_steps=30_000),
+        "combat units": dict(num_envs=32, batch_chunks=24, td_lambda=0.6, epsilon_steps=30_000),
         "trained units": dict(warm_up_steps=10_000, lr=1e-3, epsilon_start=0.05),
         "engine units": dict(num_envs=ENGINE_ENVS, updates=1),
     }

@@ -1,11 +1,14 @@
 """Which network a run gets when it names none."""
 
+import dataclasses
+
 import pytest
 
 import ptmc_agents
 from ptmc_agents.algorithms.mappo import Mappo
 from ptmc_agents.cli.main import main
-from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.runs import resolving
+from ptmc_agents.runs.config import RunConfig, task_of
 from ptmc_agents.runs.folder import RunFolder
 from tests.agents.helpers import ENV, quick
 
@@ -66,3 +69,8 @@ def test_the_help_shows_the_defaults_of_that_network(flags, width, capsys):
     with pytest.raises(SystemExit):
         main(["train", "--algo", "mappo", *flags, "--help"])
     assert f"each hidden layer (default: {width})" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_battle_that_declares_no_units_keeps_the_flat_network():
+    task = dataclasses.replace(task_of(MARINES, {}), structure=None)
+    assert resolving.default_network("mappo", {}, resolving.families_of(task), [], {}) == {}

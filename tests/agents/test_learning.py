@@ -88,3 +88,15 @@ def test_replay_gives_back_what_went_in_and_packs_it():
         )
     stored = replay.read(1, 2)
     assert (stored["bits"].nbytes + stored["floats"].nbytes) / (5 * 5) == 25 + 2 * 4
+
+
+def test_the_entropy_bonus_grows_while_the_entropy_is_under_its_fading_least(tmp_path):
+    """The policy never changes, and has ln 2 nats. The least falls from 2 to 0, past ln 2 at 65% of the run."""
+    still = {"lr": 0.0, "entropy": 0.01, "least_entropy": 2.0, "epochs": 1, "minibatches": 2}
+    log = [row for row in play("mappo", "match", tmp_path, **still) if "train/entropy" in row]
+    further = 0.0
+    for row in log:
+        lack = 2 * (1 - row["steps"] / 4000) - np.log(2)
+        assert row["train/entropy_weight"] == pytest.approx(0.01 + further + 1.5e-3 * lack, abs=1e-4)
+        further += 2e-3 * lack
+    assert 0.03 < max(row["train/entropy_weight"] for row in log) > log[-1]["train/entropy_weight"] + 0.005

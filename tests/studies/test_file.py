@@ -233,6 +233,9 @@ SHIPPED = {  # runs, tacit models, steps
     "plus-parts": (12 * 2 * 3, 3 * 6, 60_000),
     "units-1-predator-prey": (2 * 5, 0, 200_000),
     "units-2-small-maps": (2 * 3 * 3, 0, 300_000),
+    "units-3-smacv2": (3 * 3, 0, 2 * M),
+    "units-4-hard-maps": (3, 0, M),
+    "units-5-hardest-maps": (2, 0, 3 * M),
 }
 
 
@@ -267,3 +270,12 @@ def test_the_manuals_study_files_are_valid():
             for text in re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
                 Path("study.toml").write_text(text)
                 assert planned()
+
+
+def test_networks_that_differ_only_by_default_are_warned_of(recwarn):
+    write(algos=["mappo", "mat"], settings={"network": "mlp"})
+    planned()
+    assert not recwarn
+    write(algos=["mappo", "mat"], settings={})
+    with pytest.warns(UserWarning, match="'mappo' has the network units .* and 'mat' has mlp"):
+        planned()

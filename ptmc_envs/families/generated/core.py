@@ -58,7 +58,7 @@ class Generated(Combat):
         self._grounds = [Ground(cells) for cells in self._cells]
         self._switches = np.repeat(self._setting.switches, 2)  # for enemies that do not hunt, and that do
         self._switches["hunt"] = False, True
-        self.prior = MixedRegroup([Regroup(self._largest, cells) for cells in self._cells])  # type: ignore[assignment]
+        self.prior = MixedRegroup([Regroup(self._largest, cells) for cells in self._cells])
         floors = np.stack([terrain.floors for terrain in self._terrains])
         self.task = dataclasses.replace(
             self.task,
