@@ -221,10 +221,10 @@ class Cds(Qmix):
 
     def _fit_estimators(self, choice: Choice, log: Averages) -> None:
         """Train the estimators on a batch, in shuffled minibatches and with an optimiser of their own."""
-        count = int(choice.batch.acting.sum())
+        every_step = choice.batch.acting.numel()
         for _ in range(self.settings.model_passes):
-            shuffled = AgentSteps.of(choice, *self.draw_steps(choice.batch, count))
-            for start in range(0, count, MODEL_MINIBATCH):
+            shuffled = AgentSteps.of(choice, *self.draw_steps(choice.batch, every_step))
+            for start in range(0, len(shuffled.agent), MODEL_MINIBATCH):
                 minibatch = AgentSteps(*(rows[start : start + MODEL_MINIBATCH] for rows in shuffled))
                 loss = self._estimators.loss(minibatch)
                 loss.backward()

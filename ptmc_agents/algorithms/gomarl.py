@@ -141,6 +141,7 @@ class GroupMixer(nn.Module):
         self._settings = settings
         self.lasso = settings.lasso
         self.register_buffer("group", torch.zeros(task.n_agents, dtype=torch.int64))
+        self.n_groups = 1
         self.register_buffer("active", torch.zeros(1, dtype=torch.int64))
         possible_groups = range(task.n_agents)
         self.w1 = _agent_generators(task.n_agents, settings.width)
@@ -152,10 +153,19 @@ class GroupMixer(nn.Module):
         self.w4 = mlp(task.state.size, WIDTH, WIDTH)
         self.b4 = mlp(task.state.size, WIDTH, 1)
 
-    @property
-    def n_groups(self) -> int:
-        """The number of groups that there are now."""
-        return int(self.group.max()) + 1
+    @override
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self.assign(self.group.tolist())
+
+    def assign(self, group: list[int]) -> None:
+        """Put the agents into groups. Their number stays on the CPU, so `forward` never waits for it.
+
+        Args:
+            group: Each agent's group, [N].
+        """
+        self.group.copy_(torch.tensor(group))
+        self.n_groups = max(group) + 1
 
     def agent_weights(self, features: Tensor) -> Tensor:
         """Return the weights with which each agent's utility enters its group, [..., N, 32].
@@ -216,7 +226,7 @@ class GroupMixer(nn.Module):
             fresh = _agent_generators(len(after), self._settings.width).to(self.group.device)
         for own, new in zip(self.w1.parameters(), fresh.parameters(), strict=True):
             own[moved] = new[moved]
-        self.group.copy_(torch.from_numpy(after))
+        self.assign(after.tolist())
         self.active.add_(1).remainder_(self.n_groups)
         return True
 

@@ -141,6 +141,7 @@ class LatentPolicy(nn.Module):
         self.net = mlp(state_dim, POLICY_WIDTH, latents)
         self.register_buffer("running", torch.zeros(num_envs, state_dim + 2))
         self.register_buffer("finished", torch.zeros(KEPT_EPISODES, state_dim + 3))
+        self.episodes = 0  # that have ended; `count` is the same number, where checkpoints find it
         self.register_buffer("count", torch.zeros(1, dtype=torch.int64))
 
     @torch.no_grad()
@@ -170,10 +171,16 @@ class LatentPolicy(nn.Module):
             returns: Their returns, [E].
         """
         for env, total in zip(envs, returns, strict=True):
-            row = self.finished[int(self.count) % KEPT_EPISODES]
+            row = self.finished[self.episodes % KEPT_EPISODES]
             row[:-1] = self.running[env]
             row[-1] = total
-            self.count += 1
+            self.episodes += 1
+        self.count.fill_(self.episodes)
+
+    @override
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self.episodes = int(self.count)
 
     def loss(self, scale: FeatureScale, entropy_weight: float) -> tuple[Tensor, Tensor]:
         """Return the policy-gradient loss on the kept episodes, and the mean probability of each latent.
@@ -182,7 +189,7 @@ class LatentPolicy(nn.Module):
             scale: The learner's scale of states.
             entropy_weight: The weight of the entropy bonus.
         """
-        rows = self.finished[: int(self.count)]
+        rows = self.finished[: self.episodes]
         latents, log_drawn, returns = rows[:, -3:].unbind(1)
         log_odds = self._log_odds(rows[:, :-3], scale)
         advantage = losses.standardise(returns, torch.ones_like(returns))
@@ -245,7 +252,7 @@ class Maven(Qmix):
         cross_entropy = self.side["discriminator"](choice)
         log.add("maven/cross_entropy", cross_entropy)
         loss = self.settings.mi_weight * cross_entropy
-        if self.latent_policy.count:
+        if self.latent_policy.episodes:
             policy_loss, odds = self.latent_policy.loss(self.state_scale, self.settings.latent_entropy)
             self.actor.evaluate_with(odds.argmax())
             log.add("maven/best_latent_odds", odds.max())

@@ -162,7 +162,7 @@ def test_gomarl_likens_embeddings_within_groups_only():
 @pytest.mark.parametrize("groups", [[0, 0, 0, 0, 0], [0, 1, 0, 2, 1]])
 def test_gomarl_is_monotone_and_trains_every_group(groups):
     learner, choice = mixed("gomarl")
-    learner.mixer.group.copy_(torch.tensor(groups))
+    learner.mixer.assign(groups)
     learner.mixer(choice).sum().backward()
     slopes = losses.pick(choice.q.grad, choice.actions)
     assert slopes.min() >= 0 and slopes.mean() > 0

@@ -4,16 +4,22 @@ import numpy as np
 import pytest
 import torch
 from pytest import approx
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import ptmc_agents
 from ptmc_agents.extend import Vdn
 from ptmc_agents.registry import ALGORITHMS
+from ptmc_agents.runs.config import RunConfig
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.collector import Collector
 from tests.agents.helpers import is_replay, quick, rows, stopped
-from tests.agents.stand_in_device import NAME, stand_in
+from tests.agents.stand_in_device import NAME, OnDevice, stand_in
+from tests.marks import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:pre-training reached its cap")
 
 TINY = {"steps": 64, "width": 8, "num_envs": 2, "rollout_steps": 8, "env_args": {"episode_limit": 5}}
+MARINES = "ptmc/SMACSim-3m-v1"
 RUNNING = {"input_scale": "running"}
 RECURRENT = {"network": "gru", "agent_id": True, "last_action": True}
 OWN = {
@@ -63,6 +69,51 @@ def test_a_run_on_the_device_resumes_and_is_the_run_on_the_cpu(algo, own, tmp_pa
     for row, expected in zip(rows(on_device), rows(on_cpu), strict=True):
         assert row.pop("phase") == expected.pop("phase")
         assert row == approx(expected, rel=1e-3, abs=1e-4)
+
+
+class Reads(TorchDispatchMode):
+    """Counts the times that a number or a tensor is fetched from the device."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **kwargs or {})
+        is_fetched = operator is torch.ops.aten._local_scalar_dense.default or type(result) is torch.Tensor
+        self.count += is_fetched and bool(args) and isinstance(args[0], OnDevice)
+        return result
+
+
+class AsksForANumber(Vdn):
+    def bonus(self, choice, log):
+        return choice.batch.reward.mean().item()
+
+
+def reads_in_an_update(algo, gradient_steps, monkeypatch):
+    settings = (
+        {"updates": gradient_steps, "batch_chunks": 2} if is_replay(algo) else {"epochs": gradient_steps}
+    )
+    config = RunConfig.create(
+        algo, MARINES, 1000, 0, {"episode_limit": 5}, {"num_envs": 2, "rollout_steps": 8} | settings
+    )
+    monkeypatch.setattr(Averages, "means", lambda log: {})  # the log is read once the update has ended
+    with stand_in():
+        learner = config.learner_type(config.task, config.learner_settings, 0, torch.device(NAME))
+        rollout, _ = Collector(learner, config.make_envs(2), 0).collect(100)
+        with Reads() as reads:
+            learner.update(rollout)
+    return reads.count
+
+
+@pytest.mark.parametrize(
+    "algo", sampled([name for name in ALGORITHMS if name != "coma" and "ptmc" not in name], ("qmix",))
+)
+def test_no_gradient_step_reads_from_the_device(algo, monkeypatch):
+    assert reads_in_an_update(algo, 2, monkeypatch) == reads_in_an_update(algo, 1, monkeypatch)
+
+
+def test_a_gradient_step_that_reads_from_the_device_is_caught(monkeypatch):
+    algo = f"{__name__}:AsksForANumber"
+    assert reads_in_an_update(algo, 2, monkeypatch) == reads_in_an_update(algo, 1, monkeypatch) + 1
 
 
 class MixesDevices(Vdn):

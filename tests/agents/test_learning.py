@@ -91,7 +91,7 @@ def test_replay_gives_back_what_went_in_and_packs_it():
 
 
 def test_the_entropy_bonus_grows_while_the_entropy_is_under_its_fading_least(tmp_path):
-    """The policy never changes, and has ln 2 nats. The least falls from 2 to 0, past ln 2 at 65% of the run."""
+    """The policy never changes, and has ln 2 nats. The least falls from 2 to 0, and so below that."""
     still = {"lr": 0.0, "entropy": 0.01, "least_entropy": 2.0, "epochs": 1, "minibatches": 2}
     log = [row for row in play("mappo", "match", tmp_path, **still) if "train/entropy" in row]
     further = 0.0
