@@ -37,11 +37,17 @@ class PPOSettings(LearnerSettings):
             advantage_floor=0.5,  # until the first catch, the advantages are only the critic's errors
         ),
         "combat units": dict(
-            rollout_steps=16, epochs=3, lr=4e-3, gamma=0.99, gae_lambda=0.9, entropy=0.003, least_entropy=0.4
+            epochs=4,
+            minibatches=6,
+            lr=4e-3,
+            max_grad_norm=1.0,
+            gamma=0.99,
+            gae_lambda=0.9,
+            entropy=0.001,
+            least_entropy=0.4,
         ),
-        "drawn units": dict(rollout_steps=32, gae_lambda=0.8),  # battles that differ give noisier returns
+        "drawn units": dict(epochs=3, minibatches=4, max_grad_norm=10.0, gae_lambda=0.8, entropy=0.003),
         "trained units": dict(warm_up_steps=10_000, lr=2e-3, least_entropy=0.0),
-        "engine units": dict(rollout_steps=128),
     }
     presets: ClassVar[Overrides] = {
         "mappo-paper": dict(

@@ -35,6 +35,7 @@ def test_it_is_units_with_its_recipe(algo, env):
         {"algo": Mine},
         {"algo": "mat"},
         {"algo": "happo"},
+        {"algo": "cds"},
         {"env": "ptmc/PacMen-v0"},
         {"edition": 1},
         {"encoder": "torch.nn:Linear"},
