@@ -1,6 +1,7 @@
 """Prints, as a Markdown table, how soon each method of a study reaches a goal, and how well it ends.
 
     python benchmarks/time_to_goal.py runs/units-2 --goal 0.9
+    python benchmarks/time_to_goal.py runs/units-3 --goal 0.72 --task protoss
 
 Each run's last actor plays 500 fresh episodes for its final score, so this reads run folders, not curves.
 """
@@ -49,12 +50,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", type=Path, help="the --out folder of a sweep")
     parser.add_argument("--goal", type=float, required=True, help="a win rate in combat, and else a return")
+    parser.add_argument("--task", default="", help="only the tasks whose names hold this")
     args = parser.parse_args()
     rows = [HEADER, ["---"] * len(HEADER)]
     notes: list[str] = []
     suites, _ = groups.group(read_sources([args.study], notes), notes)
     for suite in suites:
-        for task in suite.tasks:
+        for task in (task for task in suite.tasks if args.task in task.name):
             for label, seeds in task.methods.items():
                 rows.append([task.name, label, *_cells(seeds, suite.metric, args.goal)])
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))

@@ -232,10 +232,11 @@ SHIPPED = {  # runs, tacit models, steps
     "happo-coma": (3 * 2 * 3, 0, M / 2),
     "plus-parts": (12 * 2 * 3, 3 * 6, 60_000),
     "units-1-predator-prey": (2 * 5, 0, 200_000),
-    "units-2-small-maps": (2 * 3 * 3, 0, 300_000),
-    "units-3-smacv2": (3 * 3, 0, 2 * M),
-    "units-4-hard-maps": (3, 0, M),
-    "units-5-hardest-maps": (2, 0, 3 * M),
+    "units-2-small-maps": (2 * 3 * 3 + 3 + 3, 0, 300_000),
+    "units-3-smacv2": (3 * 3 + 1, 0, 2 * M),
+    "units-4-hard-maps": (3 + 1, 0, 800_000),
+    "units-5-hardest-maps": (2 + 1, 0, 2 * M),
+    "units-6-every-method": (15 * 2 * 2, 4 * 2 * 2, 40_000),
 }
 
 
