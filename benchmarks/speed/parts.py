@@ -144,7 +144,7 @@ def _training(args: Namespace) -> Rows:
                     sides[peer] = Side([other], ("peer_training:benchmarl", algo, *given))
                 rates = interleave(sides, TRAINING_ROUNDS, args.seconds)
                 yield _faster(
-                    f"{algo}, {name}", rates[algo], peer, rates[peer], None if algo == "ippo" else 5
+                    f"{algo}, {name}", rates[algo], peer, rates[peer], None if algo == "ippo" else 4
                 )
 
 

@@ -27,6 +27,7 @@ OWN = {
     "happo": RUNNING | RECURRENT,
     "coma": RUNNING | RECURRENT,
     "mat": RUNNING,
+    "iql": {"network": "units"},
     "vdn": {"optimiser": "rmsprop", "input_scale": "bounds"},
     "qmix": RECURRENT | {"priority": 0.6},
     "qplex": {"transformation": "attention"},
@@ -62,7 +63,7 @@ def tiny(algo):
 
 @pytest.mark.parametrize(("algo", "own"), CASES)
 def test_a_run_on_the_device_resumes_and_is_the_run_on_the_cpu(algo, own, tmp_path):
-    settings = tiny(algo) | own
+    settings = tiny(algo) | {"network": "mlp"} | own
     with stand_in():
         on_device = ptmc_agents.resume(stopped(algo, tmp_path / "device", device=NAME, **settings))
     on_cpu = quick(algo, tmp_path / "cpu", **settings)
