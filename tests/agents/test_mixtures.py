@@ -49,7 +49,8 @@ def scores(policy, obs, mask):
 def test_a_units_actor_scores_each_member_alone_as_it_does_in_the_mixture(tmp_path):
     members = ["ptmc/SMACSim-3m-v1", "ptmc/SMACSim-MMM-v1", "ptmc/SMACv2Sim-protoss_5_vs_5-v1"]
     mixture = "+".join(members)
-    run = quick("mappo", tmp_path, mixture, 200, network="units", num_envs=3, rollout_steps=20, evals=1)
+    learning = {"num_envs": 3, "rollout_steps": 20, "epochs": 2, "minibatches": 4}
+    run = quick("mappo", tmp_path, mixture, 200, network="units", evals=1, **learning)
     policy = ptmc_agents.load(run)
     mixed = ptmc_envs.make(mixture)
     for seed, member in enumerate(members):

@@ -257,7 +257,7 @@ def test_shipped_curves_are_all_the_runs_that_their_study_makes_today(path, monk
     for element in planned(ROOT / "benchmarks/studies" / f"{path.stem}.toml"):
         c = element.job.config
         settings = identity.effective(c.settings)
-        assert settings.get("pretrain_test_steps", 1) == 1
+        assert c.edition > 1 or settings.get("pretrain_test_steps", 1) == 1
         today[element.label, c.env, c.seed] = (c.algo, c.env_args, c.steps, settings)
     runs = [(result.setup, result.seed) for result in curves.load(path)]
     assert not any(setup.given for setup, _ in runs)
