@@ -94,7 +94,8 @@ def test_potential_shaping_sums_to_the_first_potential(env_id):
     bonus = sum(0.9**t * (step[1] - step[4]["task_reward"]) for t, step in enumerate(episode))
     env.reset(seed=1)
     game = env.unwrapped
-    assert bonus == pytest.approx(2 * game.prior.distance(game._batch.core.fields()).mean())
+    fields = game._batch.core.fields()
+    assert bonus == pytest.approx(2 * game.prior.distance(fields)[fields["alive"]].mean())
 
 
 @each([i for i in IDS if variant_of(i)])
