@@ -58,7 +58,7 @@ def test_07_unavailable_actions_idle_or_raise(env_id):
     mask = strict.unwrapped.action_masks()
     agent, action = np.argwhere(mask == 0)[0]
     idle = np.full(len(mask), strict.unwrapped.task.idle_action)
-    idle[~strict.unwrapped.fields()["alive"]] = 0  # an empty slot has only the no-op
+    idle[mask.sum(-1) == 1] = 0  # an empty slot has only the no-op
     wrong = np.where(np.arange(len(mask)) == agent, action, idle)
     before = held_by(strict.unwrapped)
     allowed = re.escape(str(np.flatnonzero(mask[agent]).tolist()))
