@@ -24,9 +24,8 @@ from ptmc_agents.trainers.ppo_settings import PPOSettings
 from ptmc_agents.trainers.rollout import Rollout
 
 VALUE_WEIGHT = 0.5
-ENTROPY_RATE = (
-    1e-3  # what a gradient step adds to the weight of the entropy bonus, for each nat that it lacks
-)
+# What a gradient step adds to the weight of the entropy bonus, for each nat that the policy lacks.
+ENTROPY_RATE = 1e-3
 MOST_FURTHER_WEIGHT = 0.1
 Targets = dict[str, Tensor]
 

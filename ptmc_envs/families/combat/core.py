@@ -97,10 +97,14 @@ class Combat(Core):
             battles["x"][where, side] = points[:, 0]
             battles["y"][where, side] = points[:, 1]
         enemy.give_orders(battles, self._streams, where, allies, self._terrain.cells, self._goals)
+        self._finish_reset(where)
+
+    def _finish_reset(self, where: np.ndarray) -> None:
+        """Make battles whose units are in place ready for their first step."""
         if not self._opponents:
             for name in ("alive", "health", "shield"):
-                battles[name][where, allies:] = 0
-        self._referee.start(battles, where)
+                self._battles[name][where, self._sides["enemies"]] = 0
+        self._referee.start(self._battles, where)
         self._last_actions[where] = -1
 
     def _draw_start(self, where: np.ndarray, placed: bool) -> None:

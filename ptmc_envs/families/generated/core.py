@@ -81,11 +81,7 @@ class Generated(Combat):
             raise InputError("generated battles take no placements, since each has its own teams and map")
         for index in np.flatnonzero(where).tolist():
             self._begin(index)
-        if not self._opponents:
-            for name in ("alive", "health", "shield"):
-                self._battles[name][where, self._sides["enemies"]] = 0
-        self._referee.start(self._battles, where)
-        self._last_actions[where] = -1
+        self._finish_reset(where)
 
     def _begin(self, index: int) -> None:
         """Draw one environment's battle."""
