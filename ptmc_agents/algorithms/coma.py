@@ -257,7 +257,7 @@ class Coma(Learner):
         log.add("coma/advantage_size", losses.masked_mean(advantage.abs(), choosing))
 
         size = losses.masked_mean(weighted.detach().abs(), choosing)
-        step = GradientStep(rollout, scores, advantage, size)
+        step = GradientStep(rollout, scores, advantage, size, policy_loss.detach())
         return self.with_component_losses(policy_loss - self.settings.entropy * entropy, step, log)
 
     def _fit_critic(self, rollout: Rollout, target: Tensor, log: Averages) -> None:

@@ -86,5 +86,8 @@ def _pretrain(parser: Parser, given: Arguments) -> None:
     with show_progress(given["algo"], None) as on_row:
         path = api.pretrain(**given, on_row=on_row)
     model = TacitModel.load(path)
+    if not model.metrics:
+        print(f"{path}: fitted to {model.steps:,} steps")
+        return
     reason = "thresholds met" if model.learned else "cut off"
     print(f"{path}: {reason} after {model.steps:,} steps ({describe_metrics(model.metrics)})")

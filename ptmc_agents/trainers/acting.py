@@ -29,6 +29,7 @@ class Decision:
         columns: This step's row [B, N, ...] of each component's columns, to be written in place.
         guide: Logits [B, N, A] from which a Q-learner draws its exploratory actions, in place of uniformly.
         imposed: [B, N], the actions given to `overrule`, and -1 elsewhere. None until it is called.
+        unscaled_obs: The observations as the task gave them, [B, N, obs_dim]. In training only.
     """
 
     net: Network
@@ -42,6 +43,7 @@ class Decision:
     columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     guide: np.ndarray | None = None
     imposed: np.ndarray | None = None
+    unscaled_obs: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.float32))
 
     def overrule(self, where: np.ndarray | bool, actions: np.ndarray) -> None:
         """Have some agents take other actions than the learner's. PPO leaves them out of its policy loss.

@@ -123,6 +123,7 @@ class Collector:
         """Return this step's decision, and the actions that the learner and its components settle on."""
         decision = self._steppers[ACTOR].step(self._now)
         decision.opponent_actions = self._now["opponent"]
+        decision.unscaled_obs = self._now["obs"]
         decision.columns = {name: row[name] for name in self._columns}
         for component, names in zip(self.learner.components, self._network_names, strict=True):
             if component.active:

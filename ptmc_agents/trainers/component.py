@@ -34,12 +34,14 @@ class GradientStep:
         scores: The actor's logits or Q-values on them, with gradient, [T, B, N, A].
         advantage: How much better each step went than predicted, [T, B, N] or [T, B, 1].
         main_loss: The size of the learner's own loss, without gradient.
+        policy_loss: PPO's mean surrogate, without gradient. It is near 0, and a Q-learner has none.
     """
 
     batch: Rollout
     scores: Tensor
     advantage: Tensor
     main_loss: Tensor
+    policy_loss: Tensor | None = None
 
 
 class Component:

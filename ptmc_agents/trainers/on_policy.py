@@ -219,7 +219,7 @@ class OnPolicyLearner(Learner):
         if self.components:
             # The surrogate averages to about zero, so its size is its mean absolute value.
             size = losses.masked_mean(surrogate.detach().abs(), choosing)
-            step = GradientStep(batch, scores, known["raw_advantage"], size)
+            step = GradientStep(batch, scores, known["raw_advantage"], size, policy_loss.detach())
             loss = self.with_component_losses(loss, step, log)
 
         with torch.no_grad():

@@ -7,7 +7,7 @@ import torch
 import ptmc_agents
 from ptmc_agents import store
 from ptmc_agents.algorithms.ptmc.constraint import Constraint
-from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
+from ptmc_agents.algorithms.ptmc.settings import PtmcPPOSettings, PtmcQSettings, PtmcSettings
 from ptmc_agents.algorithms.ptmc.stopping import has_learned, tacit_metric
 from ptmc_agents.policy import frozen_network, live_policy, start_from
 from ptmc_agents.trainers.averages import Averages
@@ -84,6 +84,17 @@ def test_the_tacit_model_reads_masked_inputs_with_a_memory_of_its_own():
 KL = 0.75 * log(1.5) + 0.25 * log(0.5)
 
 
+@pytest.mark.parametrize(("unit", "scale"), [("terms", 10), ("mean", 0.1)])
+def test_the_weight_is_a_share_of_the_chosen_main_loss(unit, scale):
+    """The constraint's loss is 0.13. The surrogate's terms have size 0.8, and their mean is -0.01."""
+    source, _, constraint = constrained("mappo", PtmcPPOSettings(gate="always", alpha_tac=2, alpha_unit=unit))
+    batch = source.collect(100)[0].map(lambda rows: rows[:1])
+    batch.columns["constraint_support"] = (torch.arange(6) < 2).expand(1, 1, 5, 6)
+    batch.columns["constraint_scores"] = torch.tensor([log(3), 0, 9, 9, 9, 9]).expand(1, 1, 5, 6)
+    step = GradientStep(batch, torch.zeros(1, 1, 5, 6), torch.zeros(1, 1, 1), *torch.tensor([0.8, -0.01]))
+    assert constraint.loss(step, Averages()).item() == pytest.approx(2 * scale * KL, rel=1e-4)
+
+
 @pytest.mark.parametrize(
     ("gate", "reward", "opened"), [("advantage", 1, 1), ("reward", 1, 0), ("reward", -1, 2), ("always", 1, 4)]
 )
@@ -148,15 +159,16 @@ def test_every_step_that_decides_when_to_stop_is_counted(algo, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
-def test_pretrain_makes_the_model_that_train_makes(algo, tmp_path):
-    inline = quick(algo, tmp_path / "inline", steps=3000, pretrain_share=0.8, evals=1)
+@pytest.mark.parametrize("fit_steps", [0, 256])
+def test_pretrain_makes_the_model_that_train_makes(algo, fit_steps, tmp_path):
+    shared = {"pretrain_fit_steps": fit_steps, "fast_matmul": False}
+    inline = quick(algo, tmp_path / "inline", steps=3000, pretrain_share=0.8, evals=1, **shared)
     seen = []
-    alone = ptmc_agents.pretrain(
-        algo, ENV, out=tmp_path / "model", steps=2400, fast_matmul=False, on_row=seen.append
-    )
+    alone = ptmc_agents.pretrain(algo, ENV, out=tmp_path / "model", steps=2400, on_row=seen.append, **shared)
     expected = [row for row in rows(inline)[1:] if row["phase"] == "pretrain"]  # after that of step 0
     assert [{key: row[key] for key in row if key != "wall_s"} for row in seen] == expected
-    assert 0 < sum("tacit/reward" in row for row in seen) < len(seen)
+    checks = sum("tacit/reward" in row for row in seen)
+    assert (checks, len(seen)) == (0, 1) if fit_steps else 0 < checks < len(seen)
     weights = [
         store.load(path, "tacit model")["policy"]["weights"] for path in (alone, inline / "tacit.safetensors")
     ]
@@ -209,7 +221,7 @@ def test_one_model_meets_its_thresholds_and_serves_other_tasks(model, tmp_path):
     )
     for i, env in enumerate((ENV, "ptmc/PredatorPrey-10v7s3h-20x20-v0")):
         log = rows(quick("ptmc-qmix-plus", tmp_path / str(i), env, steps=saved["steps"] + 500, tacit=model))
-        assert {row["phase"] for row in log} == {"train"}
+        assert {row["phase"] for row in log} == {"lesson", "train"}
         assert (log[0]["steps"], log[-1]["steps"]) == (0, saved["steps"] + 500)
         assert log[1]["steps"] > saved["steps"]
 

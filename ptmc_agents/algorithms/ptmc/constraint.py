@@ -7,7 +7,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from ptmc_agents import losses
-from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
+from ptmc_agents.algorithms.ptmc.settings import PtmcPPOSettings, PtmcQSettings, PtmcSettings
 from ptmc_agents.algorithms.ptmc.views import HideOpponents
 from ptmc_agents.nets.interface import Network, Viewed
 from ptmc_agents.trainers.acting import Decision
@@ -94,11 +94,16 @@ class Constraint(Component):
             gate = gate & took_a_move & tacit_gate(ratio, signal, self._settings.gate_epsilon)
 
         loss = losses.masked_mean(gate * losses.masked_kl(log_tacit, log_student), batch.acting)
-        weight = self._settings.alpha_tac * adaptive_scale(step.main_loss, loss.detach())
+        weight = self._settings.alpha_tac * adaptive_scale(self._main_loss(step), loss.detach())
         log.add("tacit/gate_rate", losses.masked_mean(gate, batch.acting))
         log.add("tacit/loss", loss)
         log.add("tacit/weight", weight)
         return weight * loss
+
+    def _main_loss(self, step: GradientStep) -> Tensor:
+        """Return the L_main of Eq. 38."""
+        reads_mean = isinstance(self._settings, PtmcPPOSettings) and self._settings.alpha_unit == "mean"
+        return step.policy_loss.abs() if reads_mean and step.policy_loss is not None else step.main_loss
 
     def _log_policy(self, scores: Tensor, support: Tensor) -> Tensor:
         """Q-values become a policy as the softmax of their standardised values; logits already are one."""

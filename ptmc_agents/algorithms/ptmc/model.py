@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ptmc_agents import store
-from ptmc_agents.policy import Policy, from_tree, mismatch, to_tree, unlike_scores
+from ptmc_agents.policy import Policy, from_tree, mismatch, settings_of, to_tree, unlike_scores
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.folder import RunFolder
 from ptmc_envs import InputError
@@ -20,8 +20,8 @@ class TacitModel:
         env: The task that it was trained on.
         seed: The seed of its run.
         steps: The steps that it took, which are charged to every run that uses it. An actor's are not.
-        learned: Whether it met its thresholds, as opposed to its cap.
-        metrics: The result of its last check.
+        learned: Whether it met its thresholds, as opposed to its cap. One that was fitted has neither.
+        metrics: The result of its last check, if it had any.
     """
 
     policy: Policy
@@ -85,3 +85,14 @@ class TacitModel:
         if self.steps >= config.steps:
             return f"its {self.steps:,} steps are charged to the run and leave none of {config.steps:,}"
         return None
+
+
+def reward_per_score(policy: Policy) -> float:
+    """Return the tacit reward that one unit of a tacit policy's scores stands for.
+
+    IQL's scores are values. IPPO's logits settle at the values divided by the weight of its entropy bonus.
+
+    Args:
+        policy: A tacit model's policy.
+    """
+    return settings_of(policy).get("entropy", 1.0)

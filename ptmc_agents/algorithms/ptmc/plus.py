@@ -1,4 +1,4 @@
-"""Our own use of PTMC's tacit model: trained quickly, it tutors a fresh base algorithm for a while."""
+"""Our own use of a tacit model: it is fitted quickly, and joins other priors in advising a fresh base."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,26 +13,61 @@ from ptmc_agents.algorithms.qmix import Qmix
 from ptmc_agents.settings import EVERY_TASK, Overrides, Settings
 from ptmc_agents.trainers.learner import Learner
 
-_QUICK_PRETRAINING: dict[str, Any] = dict(
-    pretrain_share=0.05, pretrain_gamma=0.0, pretrain_lr=4e-3, pretrain_rollout=8, pretrain_test_steps=1000
+_RECIPE: dict[str, Any] = dict(
+    pretrain_share=0.05,
+    pretrain_fit_steps=1024,
+    lesson_steps=1024,
+    gather=6.0,
+    approach=3.0,
+    engage=4.0,
+    retreat=3.0,
+    imitation=1.0,
+    warm_start=0.0,
+    alpha_tac=0.0,
 )
-_TUTOR_ALONE: dict[str, Any] = dict(warm_start=0.0, alpha_tac=0.0, imitation=1.0, mirror=True, engage=3.0)
+# These apply only to a tacit model that is trained by RL, so a user who gives one gets such a model.
+_QUICK_RL: dict[str, Any] = dict(
+    pretrain_gamma=0.0, pretrain_lr=4e-3, pretrain_rollout=8, pretrain_test_steps=1000
+)
+_ASKING_FOR_RL = (*_QUICK_RL, "pretrain_checks", "pretrain_metric", "pretrain_epsilon")
+_IMPLIED: Overrides = {
+    **{name: dict(pretrain_fit_steps=0) for name in _ASKING_FOR_RL},
+    "mirror": dict(approach=0.0),
+    "warm_start": dict(lesson_steps=0),
+}
+_EDITION_1: dict[str, Any] = dict(
+    pretrain_fit_steps=0,
+    lesson_steps=0,
+    gather=0.0,
+    approach=0.0,
+    engage=3.0,
+    retreat=0.0,
+    mirror=True,
+    alpha_tac=0.0,
+)
+
+
+@dataclass(frozen=True)
+class _PlusPPOSettings(PtmcPPOSettings):
+    implies: ClassVar[Overrides] = _IMPLIED
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _EDITION_1}}
 
 
 @dataclass(frozen=True)
 class _PlusQSettings(PtmcQSettings):
-    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: dict(alpha_tac=0.0)}}  # as in every edition
+    implies: ClassVar[Overrides] = _IMPLIED
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _EDITION_1}}
 
 
 class PtmcPlus(Ptmc):
-    """PTMC's settings, with defaults under which only the tutor acts."""
+    """PTMC's settings, with defaults under which only the lesson and the tutor act."""
 
     @classmethod
     @override
     def default_settings(cls, learner_type: type[Learner]) -> Settings:
         if learner_type.score_kind == "values":
-            return _PlusQSettings(**_QUICK_PRETRAINING, **_TUTOR_ALONE, guided=True)
-        return PtmcPPOSettings(**_QUICK_PRETRAINING, **_TUTOR_ALONE, pretrain_entropy=0.1, tutor_steps=10_000)
+            return _PlusQSettings(**_RECIPE, **_QUICK_RL, guided=True)
+        return _PlusPPOSettings(**_RECIPE, **_QUICK_RL, pretrain_entropy=0.1, tutor_steps=10_000)
 
 
 class PtmcMappoPlus(Mappo):

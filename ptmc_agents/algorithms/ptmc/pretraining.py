@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from typing_extensions import override
 
 import ptmc_envs
-from ptmc_agents.algorithms.ptmc.model import TacitModel
+from ptmc_agents import losses
+from ptmc_agents.algorithms.ptmc.fitting import Fitter
+from ptmc_agents.algorithms.ptmc.model import TacitModel, reward_per_score
 from ptmc_agents.algorithms.ptmc.settings import PretrainingForPPO, PretrainingForQ, PretrainingSettings
 from ptmc_agents.algorithms.ptmc.stopping import FromRollouts, FromTestEpisodes, StoppingRule
 from ptmc_agents.policy import NETWORK_SETTINGS, Policy, fitted
@@ -23,6 +26,7 @@ from ptmc_agents.runs.phase import Phase, run_phases
 from ptmc_agents.runs.run import OnRow
 from ptmc_agents.settings import Settings
 from ptmc_agents.trainers.learner import Learner
+from ptmc_agents.trainers.rollout import Rollout
 from ptmc_envs import InputError
 
 PHASE = "pretrain"
@@ -41,11 +45,7 @@ class Pretraining(Phase):
     name = PHASE
 
     def __init__(self, config: RunConfig, settings: PretrainingSettings, cap: int) -> None:
-        if config.task.action_box is not None:
-            raise InputError(
-                "a tacit model is defined on discrete actions, and this task's are continuous; choose its "
-                "discrete mode (often continuous_actions=False)"
-            )
+        _require_discrete(config)
         self._config = config
         learner = _make_learner(config, settings)
         envs = self._make_envs(learner.settings.num_envs)
@@ -83,6 +83,63 @@ class Pretraining(Phase):
 
     def _make_envs(self, num_envs: int) -> Any:
         return ptmc_envs.Tacit(self._config.make_envs(num_envs))
+
+
+class FittedPretraining(Phase):
+    """The phase that fits a tacit model to the immediate rewards of uniformly random play.
+
+    A tacit reward depends on the agent's own move alone, so each score can be regressed on it. With no
+    discount this is what IQL would converge to, and, as logits, what IPPO with its entropy bonus would.
+
+    Args:
+        config: The run's config.
+        settings: How the model is trained.
+        cap: The most steps that it may take.
+    """
+
+    name = PHASE
+
+    def __init__(self, config: RunConfig, settings: PretrainingSettings, cap: int) -> None:
+        _require_discrete(config)
+        self._config = config
+        steps = min(settings.pretrain_fit_steps, cap)
+        learner = Fitter(config, settings.pretrainer, PHASE, steps, self._error, **settings.for_fitter())
+        envs: Any = ptmc_envs.Tacit(config.make_envs(learner.settings.num_envs))
+        self._prior = envs.unwrapped.prior
+        seed = config.stream("pretrain envs")
+        super().__init__(settings.pretrainer, learner, envs, steps, seed, own_rewards="tacit_reward")
+        self._reward_per_score = reward_per_score(self.policy())
+
+    @property
+    @override
+    def done(self) -> bool:
+        return self.learner.steps > 0
+
+    def model(self) -> TacitModel:
+        """Return the finished model. It has no thresholds to meet."""
+        config = self._config
+        return TacitModel(
+            self.policy(), self._prior.name, config.env, config.seed, self.learner.steps, True, {}
+        )
+
+    def _error(self, batch: Rollout, scores: Tensor) -> Tensor:
+        expected = self._reward_per_score * losses.pick(scores, batch.actions)
+        return losses.masked_mean((expected - batch.reward).square(), batch.acting)
+
+
+def _pretraining(
+    config: RunConfig, settings: PretrainingSettings, cap: int
+) -> Pretraining | FittedPretraining:
+    kind = FittedPretraining if settings.pretrain_fit_steps else Pretraining
+    return kind(config, settings, cap)
+
+
+def _require_discrete(config: RunConfig) -> None:
+    if config.task.action_box is not None:
+        raise InputError(
+            "a tacit model is defined on discrete actions, and this task's are continuous; choose its "
+            "discrete mode (often continuous_actions=False)"
+        )
 
 
 class TacitMethod(Method):
@@ -139,11 +196,11 @@ class TacitMethod(Method):
     def earlier_phases(self) -> Mapping[str, Callable[[], Phase]]:
         if self.config.tacit:
             return {}
-        return {PHASE: lambda: Pretraining(self.config, self.settings, pretraining_cap(self.config))}
+        return {PHASE: lambda: _pretraining(self.config, self.settings, pretraining_cap(self.config))}
 
     @override
     def end_phase(self, name: str, phase: Phase) -> None:
-        if isinstance(phase, Pretraining):
+        if isinstance(phase, Pretraining | FittedPretraining):
             phase.model().save(self.folder.tacit_model)
         else:
             super().end_phase(name, phase)
@@ -195,7 +252,7 @@ def pretrain_alone(config: RunConfig, cap: int, on_row: OnRow | None = None) -> 
     if settings is None:
         raise InputError(f"{config.algo} has no tacit model")
     with options_of(config):
-        phase = Pretraining(config, settings, cap)
+        phase = _pretraining(config, settings, cap)
         run_phases([phase], _RowReporter(on_row))
     return phase.model()
 

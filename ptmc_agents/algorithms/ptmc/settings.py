@@ -9,6 +9,7 @@ from ptmc_agents.policy import NETWORK_SETTINGS
 from ptmc_agents.settings import EVERY_TASK, Overrides, Settings, field
 from ptmc_envs import InputError
 
+MAX_FIT = 50_000  # steps, which are held in memory as one rollout
 _ROLLOUT_HELP = "steps of each environment between updates in pre-training"
 _CHECKS_HELP = "checks in a row that must meet the thresholds to end pre-training"
 
@@ -24,6 +25,12 @@ class PretrainingSettings(Settings):
     pretrainer: ClassVar[str]
 
     pretrain_share: float = field(0.25, "share of the budget after which pre-training is cut off", 0, 0.9)
+    pretrain_fit_steps: int = field(
+        0,
+        "fit the model to the rewards of this many random steps, with no RL; 0 is the paper's way",
+        0,
+        MAX_FIT,
+    )
     pretrain_checks: int = field(1, _CHECKS_HELP, 1)
     pretrain_test_steps: int = field(1, "steps between those checks, each of which waits for an update", 1)
     pretrain_metric: Literal["rollouts", "uncounted"] = field(
@@ -39,6 +46,10 @@ class PretrainingSettings(Settings):
         """Return the settings in which the pre-training learner differs from its defaults."""
         return {"gamma": self.pretrain_gamma, "lr": self.pretrain_lr, "rollout_steps": self.pretrain_rollout}
 
+    def for_fitter(self) -> dict[str, Any]:
+        """Return the settings of the pre-training learner that an actor fitted without RL is stored with."""
+        return {}
+
 
 @dataclass(frozen=True)
 class PretrainingForPPO(PretrainingSettings):
@@ -53,6 +64,10 @@ class PretrainingForPPO(PretrainingSettings):
         """Return the settings in which IPPO differs from its defaults."""
         own = {"entropy": self.pretrain_entropy, "epochs": 4, "chunk_steps": gcd(8, self.pretrain_rollout)}
         return super().for_pretrainer() | own
+
+    def for_fitter(self) -> dict[str, Any]:
+        """Return the entropy bonus, which says what a logit is worth, and a chunk that fits any rollout."""
+        return {"entropy": self.pretrain_entropy, "chunk_steps": 1}
 
 
 @dataclass(frozen=True)
@@ -86,15 +101,39 @@ class PtmcSettings(PretrainingSettings):
     tutor_steps: int = field(20_000, "steps after the hand-over at which imitation and guidance end", 1)
     mirror: bool = field(False, "show the tutor its opponents in place of its allies, whenever it sees any")
     engage: float = field(0.0, "log of the tutor's odds of an opponent action against an average move", 0, 20)
+    approach: float = field(
+        0.0, "the tutor's logit of a move straight at the nearest opponent in sight", 0, 20
+    )
+    gather: float = field(
+        0.0, "with 'approach', its logit for each unit of tacit reward while it sees none", 0, 100
+    )
+    retreat: float = field(0.0, "with 'approach', its logit of a move straight away while outnumbered", 0, 20)
+    lesson_steps: int = field(0, "steps on which the first actor learns to copy the tutor", 0, MAX_FIT)
+
+    @property
+    def temperature(self) -> float:
+        """What a student's scores are divided by to be logits."""
+        return 1.0
 
     def __post_init__(self) -> None:
         if self.imitation and self.alpha_tac:
             raise InputError("'imitation' replaces the constraint, so it needs 'alpha_tac' to be 0")
+        if self.approach and self.mirror:
+            raise InputError(
+                "'approach' and 'mirror' are two ways to lead the tutor to opponents; choose one"
+            )
+        if self.lesson_steps and self.warm_start:
+            raise InputError("the lesson makes the first actor, so 'lesson_steps' needs 'warm_start' to be 0")
 
 
 @dataclass(frozen=True)
 class PtmcPPOSettings(PretrainingForPPO, PtmcSettings):
     """PTMC's settings with a base on the on-policy loop."""
+
+    alpha_unit: Literal["terms", "mean"] = field(
+        "terms",
+        "the main loss that alpha_tac is a share of: the size of the surrogate's terms, or of its mean",
+    )
 
 
 @dataclass(frozen=True)
@@ -113,6 +152,11 @@ class PtmcQSettings(PretrainingForQ, PtmcSettings):
     former: ClassVar[Mapping[int, Overrides]] = {
         1: {EVERY_TASK: dict(alpha_tac=0.01, handover_epsilon=1.0, constraint_scale="differentiated")}
     }
+
+    @property
+    def temperature(self) -> float:
+        """What a student's Q-values are divided by to be logits."""
+        return self.imitation_temperature
 
 
 def is_pretraining_setting(name: str) -> bool:

@@ -2,52 +2,38 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 from typing_extensions import override
 
 from ptmc_agents import losses
+from ptmc_agents.algorithms.ptmc.advice import Adviser
+from ptmc_agents.algorithms.ptmc.lesson import divergence_from_advice
 from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
-from ptmc_agents.algorithms.ptmc.views import HideOpponents, MirrorOpponents
-from ptmc_agents.nets.interface import Network, Viewed
+from ptmc_agents.nets.interface import Network
 from ptmc_agents.trainers.acting import Decision
 from ptmc_agents.trainers.averages import Averages
-from ptmc_agents.trainers.component import Column, Component, GradientStep
+from ptmc_agents.trainers.component import Column, GradientStep
 from ptmc_agents.trainers.learner import Learner
 
 
-def advice(scores: np.ndarray, moves: np.ndarray, engage: float) -> np.ndarray:
-    """Return the tutor's logits [..., A]. Its scores share out the moves, whose odds average 1.
-
-    Args:
-        scores: The tacit model's, [..., A].
-        moves: [..., A], true for the available actions that do not concern opponents.
-        engage: The logit of every other action.
-    """
-    is_move = torch.from_numpy(moves)
-    standardised = losses.standardise(torch.from_numpy(scores), is_move, dim=-1)
-    log_odds = losses.log_policy(standardised, is_move) + is_move.sum(-1, keepdim=True).log()
-    return torch.where(is_move, log_odds, engage).numpy()
-
-
-class Tutor(Component):
+class Tutor(Adviser):
     """Guides a Q-learner's exploration, and adds a fading imitation loss where an opponent is seen.
 
     Args:
         tacit_network: The frozen tacit model.
         student: The learner that it advises.
         settings: PTMC's settings.
+        reward_per_score: The tacit reward that one unit of the model's scores stands for.
     """
 
-    def __init__(self, tacit_network: Network, student: Learner, settings: PtmcSettings) -> None:
-        view = MirrorOpponents if settings.mirror else HideOpponents
-        self._network = Viewed(tacit_network, view(student.task))
+    def __init__(
+        self, tacit_network: Network, student: Learner, settings: PtmcSettings, reward_per_score: float = 1.0
+    ) -> None:
+        super().__init__(tacit_network, student.task, settings, reward_per_score)
         self._student = student
-        self._settings = settings
         self._opponent_features = torch.from_numpy(student.task.opponent_features).to(student.device)
         self._guides = isinstance(settings, PtmcQSettings) and settings.guided
-        self._temperature = settings.imitation_temperature if isinstance(settings, PtmcQSettings) else 1.0
 
     @property
     @override
@@ -55,17 +41,12 @@ class Tutor(Component):
         return self._student.steps < self._settings.tutor_steps
 
     @override
-    def networks(self) -> Mapping[str, Network]:
-        return {"tutor": self._network}
-
-    @override
     def columns(self) -> Mapping[str, Column]:
-        return {"advice": Column((self._student.task.n_actions,))} if self._settings.imitation else {}
+        return super().columns() if self._settings.imitation else {}
 
     @override
     def act(self, decision: Decision) -> None:
-        moves = decision.available & ~decision.opponent_actions
-        logits = advice(decision.beside["tutor"], moves, self._settings.engage)
+        logits = self.logits(decision)
         if self._guides:
             decision.guide = logits
         if self._settings.imitation:
@@ -77,10 +58,8 @@ class Tutor(Component):
         if weight <= 0:
             return 0.0
         batch = step.batch
-        log_tutor = losses.log_policy(batch.columns["advice"], batch.available)
-        log_student = losses.log_policy(step.scores / self._temperature, batch.available)
-        facing = batch.acting & self._sees_opponent(batch.obs)
-        loss = losses.masked_mean(losses.masked_kl(log_tutor, log_student), facing)
+        divergence = divergence_from_advice(batch, step.scores, self._settings.temperature)
+        loss = losses.masked_mean(divergence, batch.acting & self._sees_opponent(batch.obs))
         log.add("tacit/imitation", loss)
         return weight * loss
 
