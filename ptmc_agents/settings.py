@@ -125,6 +125,7 @@ class NetworkSettings(Settings):
     sharing: bool = field(True, "all agents use one network; without it, each has its own")
     unit_width: int = field(32, "units in the layers that read one unit or score one action", 1, 4096)
     compass: bool = field(False, "let the units network tell north from east, where a map is not symmetric")
+    layer_norm: bool = field(False, "standardise the layers that read rows of units, so that few neurons die")
     agent_id: bool = field(False, "give each agent its index, so that shared weights can take on roles")
     last_action: bool = field(False, "give each agent its previous action")
     input_scale: Literal["none", "bounds", "running"] = field(

@@ -9,7 +9,16 @@ from typing import Any
 from ptmc_agents import store
 from ptmc_agents.errors import Diverged
 from ptmc_agents.evaluation import Scores
-from ptmc_agents.policy import Policy, copy_actor, fitted, live_policy, mismatch, unlike_scores
+from ptmc_agents.policy import (
+    VALUE_OF_A_LOGIT,
+    Policy,
+    copy_actor,
+    fitted,
+    frozen_network,
+    live_policy,
+    mismatch,
+    unlike_scores,
+)
 from ptmc_agents.runs.config import RunConfig
 from ptmc_agents.runs.evaluator import Evaluator
 from ptmc_agents.runs.folder import RunFolder
@@ -20,6 +29,7 @@ from ptmc_agents.runs.phase import Phase, run_phases
 from ptmc_agents.runs.process import HeldSignals
 from ptmc_agents.runs.rows import Row
 from ptmc_agents.runs.shards import ReplayShards
+from ptmc_agents.trainers.anchor import Anchor
 from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.memory import require_memory
 from ptmc_agents.trainers.replay import ReplayLearner
@@ -165,6 +175,9 @@ class Run:
         if config.init and not resuming:
             self._copy_actor(RunFolder(config.init), learner)
         components = [component for method in self._methods for component in method.components(learner)]
+        if isinstance(learner, ReplayLearner) and learner.settings.anchor:
+            first_actor = frozen_network(live_policy(config.algo, learner))
+            components.append(Anchor(first_actor, learner, VALUE_OF_A_LOGIT))
         envs = config.make_envs(learner.settings.num_envs)
         return Phase(config.algo, learner, envs, budget, config.stream("train envs"), components)
 

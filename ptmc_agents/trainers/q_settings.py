@@ -39,6 +39,7 @@ class QSettings(LearnerSettings):
     epsilon_end: float = field(0.05, "chance of an exploratory action in the end", 0, 1)
     epsilon_steps: int = field(50_000, "steps over which that chance falls", 1)
     reward_scale: float = field(1.0, "factor on the rewards that are learned from", 1e-6)
+    anchor: float = field(0.0, "first weight of a fading loss that keeps the first actor's preferences")
     optimiser: Literal["adam", "rmsprop"] = field("adam", "gradient method")
 
     by_family: ClassVar[Overrides] = {
@@ -61,7 +62,7 @@ class QSettings(LearnerSettings):
             num_envs=16, updates=2, batch_chunks=16, lr=3e-3, target_interval=8, epsilon_steps=10_000
         ),
         "combat units": dict(num_envs=32, batch_chunks=24, td_lambda=0.6, epsilon_steps=30_000),
-        "trained units": dict(warm_up_steps=10_000, lr=1e-3, epsilon_start=0.05),
+        "trained units": dict(warm_up_steps=10_000, lr=1e-3, epsilon_start=0.05, anchor=1.0),
         "engine units": dict(num_envs=ENGINE_ENVS, updates=1),
     }
     former: ClassVar[Mapping[int, Overrides]] = {1: {"huge": dict(replay_steps=80_000)}}

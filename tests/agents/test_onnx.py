@@ -34,7 +34,7 @@ def scrambled(run):
         ("cds", MARINES, {"network": "units-gru"}),
         ("coma", "ptmc/PacMen-v0", {"network": "mlp", "convolve": True}),
         ("mappo", ENV, {"network": "units-gru", "width": 64}),
-        ("mappo", "ptmc/SMACSim-MMM2-v1", {"network": "units"}),
+        ("mappo", "ptmc/SMACSim-MMM2-v1", {"network": "units", "layer_norm": True}),
         ("ippo", "ptmc/PacMen-v0", {"network": "gru", "sharing": False}),
     ],
 )

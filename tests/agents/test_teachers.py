@@ -1,5 +1,7 @@
 """Starting from an actor that has learned a battle: by `--init`, or as PTMC's teacher."""
 
+from math import log
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,9 @@ from ptmc_agents.algorithms.ptmc.constraint import Constraint
 from ptmc_agents.policy import VALUE_OF_A_LOGIT, fitted, frozen_network
 from ptmc_agents.runs.config import RunConfig, task_of
 from ptmc_agents.runs.folder import RunFolder
+from ptmc_agents.trainers.anchor import Anchor
+from ptmc_agents.trainers.averages import Averages
+from ptmc_agents.trainers.component import GradientStep
 from ptmc_envs import InputError
 from tests.agents.helpers import collector, quick, resumed_often, rows, stopped
 
@@ -57,6 +62,39 @@ def test_all_but_the_actor_learn_in_the_warm_up(algo):
     helper = "critic" if algo == "mappo" else "mixer"
     assert changed_by_an_update() == {helper}
     assert changed_by_an_update() >= {helper, "actor"}
+
+
+def test_the_anchor_on_paper():
+    """At a temperature of 0.5 the first actor plays (3/4, 1/4), and the present one (1/2, 1/2)."""
+    playing = collector("qmix", ENV, num_envs=1, anchor=3.0)
+    learner = playing.learner
+    learner.budget = 100
+    batch = playing.collect(1)[0].map(lambda rows: rows[:1])
+    batch.available = (torch.arange(14) < 2).expand(1, 1, 8, 14)
+    batch.columns["first_values"] = torch.tensor([0.5 * log(3), 0] + 12 * [9]).expand(1, 1, 8, 14)
+    step = GradientStep(batch, torch.zeros(1, 1, 8, 14), torch.zeros(1, 1, 1), torch.ones(()))
+    terms = []
+    for learner.steps in (0, 75, 100):
+        terms.append(Anchor(learner.actor, learner, 0.5).loss(step, Averages()).item())
+    divergence = 0.75 * log(1.5) + 0.25 * log(0.5)
+    assert terms == pytest.approx([3 * divergence, 0.75 * divergence, 0], rel=1e-4)
+
+
+def test_a_q_learner_resumes_with_its_anchor(tmp_path):
+    started = SMALL | {"init": TEACHER, "batch_chunks": 4}
+    whole = rows(quick("qmix", tmp_path / "whole", **started))
+    assert whole[-1]["train/anchor_loss"] > 0
+    assert rows(resumed_often(stopped("qmix", tmp_path / "broken", **started))) == whole
+
+
+def test_a_teacher_reads_places_on_a_larger_map_as_it_does_under_init(tmp_path):
+    hunt = {"env": "ptmc/SMACSim-2s3z-RandomStart-v1", "steps": 64, "num_envs": 4, "rollout_steps": 8}
+    teacher = quick("mappo", tmp_path / "teacher", **hunt)
+    hunt["env_args"] = {"terrain": "\n".join(48 * [48 * "."]), "episode_limit": 5}
+    by_init = quick("mappo", tmp_path / "init", init=teacher, **hunt)
+    by_tacit = quick("ptmc-mappo", tmp_path / "tacit", tacit=teacher, **hunt)
+    first_actors = [ptmc_agents.load(run, 0)._net.state_dict() for run in (by_init, by_tacit)]
+    torch.testing.assert_close(*first_actors)
 
 
 def test_the_constraint_shows_a_teacher_its_enemies_and_covers_attacks():

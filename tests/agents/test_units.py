@@ -73,6 +73,21 @@ def test_turning_the_view_turns_the_scores(env, network):
         assert_alike(scores(learner.actor, turned, becomes[previous]), moved(before, becomes))
 
 
+@torch.no_grad()
+def test_with_layer_norm_the_size_of_the_hidden_layers_weights_does_not_matter():
+    def change_of_scores(layer_norm):
+        learner, rollout = played(PLACED, layer_norm=layer_norm)
+        actor = learner.actor
+        obs, previous, _ = episode(rollout)
+        before = scores(actor, obs, previous)
+        for layer in (actor.middle, *(group.encoder.reader.layer for group in actor.groups.values())):
+            layer.weight.mul_(3)
+            layer.bias.mul_(3)
+        return np.abs(scores(actor, obs, previous) - before).max() / np.ptp(before)
+
+    assert change_of_scores(True) < 0.01 < 1 < change_of_scores(False)
+
+
 @pytest.mark.parametrize("env", [PLACED, ENV])
 def test_a_compass_can_break_that_symmetry(env):
     learner, rollout = played(env, compass=True)

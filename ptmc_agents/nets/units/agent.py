@@ -13,7 +13,14 @@ from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear, unroll
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.nets.units import packing
-from ptmc_agents.nets.units.groups import GroupEncoder, Rows, named_groups, summarise, summary_names
+from ptmc_agents.nets.units.groups import (
+    GroupEncoder,
+    Rows,
+    named_groups,
+    rectified,
+    summarise,
+    summary_names,
+)
 from ptmc_agents.nets.units.heads import DirectionHead, TargetHead
 from ptmc_agents.nets.units.named import NamedLinear, numbered
 from ptmc_agents.nets.units.reader import Reader, Vectors, vector_inputs
@@ -187,7 +194,7 @@ class UnitNetwork(Network):
             features = memory = unroll(self.middle, for_all(hidden), inputs.first, inputs.memory)
             context = packing.spread(memory.flatten(0, -2), living.places)
         else:
-            context = self.middle(hidden).relu_()
+            context = rectified(self.middle(hidden), self.settings.layer_norm)
             features = for_all(context)
             memory = obs.new_empty(*agents, 0)
         scores = self._scores(context, vectors, seen)
@@ -207,6 +214,13 @@ class UnitNetwork(Network):
             *(head.output.weight for head in heads),
         ):
             weights.mul_(factor)
+
+    @override
+    def move_towards(self, source: Network, share: float) -> None:
+        super().move_towards(source, share)
+        # Its weights read places in its own unit of length, which may be that of another map.
+        lengths = {name: value for name, value in source.state_dict().items() if name.endswith(".length")}
+        self.load_state_dict(lengths, strict=False)
 
     def _living(self, inputs: Inputs, obs: Tensor) -> _Living:
         if self._own_flag is None:
@@ -236,7 +250,7 @@ class UnitNetwork(Network):
         if self.from_state is not None:
             team = living.places // inputs.obs.shape[-2]
             hidden += packing.spread(self.from_state(inputs.state).flatten(0, -2), team)
-        return hidden.relu_(), vectors
+        return rectified(hidden, self.settings.layer_norm), vectors
 
     def _scores(self, context: Tensor, vectors: Tensor, seen: dict[str, _Seen]) -> Tensor:
         """Return the living agents' scores, [L, outputs]."""

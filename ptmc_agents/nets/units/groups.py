@@ -38,7 +38,7 @@ class GroupEncoder(nn.Module):
         units: The group.
         reading: What each of its rows holds.
         further: The names of the inputs that the caller adds to each row.
-        settings: `unit_width` and `compass` choose the layers.
+        settings: `unit_width`, `layer_norm` and `compass` choose the layers.
     """
 
     flags: Tensor
@@ -48,6 +48,7 @@ class GroupEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.units = units
+        self._layer_norm = settings.layer_norm
         width = settings.unit_width
         self.reader = Reader(reading, len(reading.entries), further, width, settings.compass)
         self.middle = linear(width, width)
@@ -77,7 +78,20 @@ class GroupEncoder(nn.Module):
             rows: The rows.
             *further: The caller's inputs, each [P, any number].
         """
-        return self.middle(self.reader(rows.columns, rows.vectors, *further).relu_()).relu_()
+        hidden = rectified(self.reader(rows.columns, rows.vectors, *further), self._layer_norm)
+        return self.middle(hidden).relu_()
+
+
+def rectified(hidden: Tensor, layer_norm: bool) -> Tensor:
+    """Return the ReLU of a layer's outputs, which it may overwrite.
+
+    Args:
+        hidden: [R, size].
+        layer_norm: Whether each row is first given a mean of 0 and a deviation of 1.
+    """
+    if layer_norm:
+        hidden = nn.functional.layer_norm(hidden, hidden.shape[-1:])
+    return hidden.relu_()
 
 
 def summarise(features: Tensor, owner: Tensor, owners: int) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,14 @@ from ptmc_agents.nets.interface import Inputs, Network, Outputs, Role
 from ptmc_agents.nets.layers import linear
 from ptmc_agents.nets.shape import Shape
 from ptmc_agents.nets.units import packing
-from ptmc_agents.nets.units.groups import GroupEncoder, Rows, named_groups, summarise, summary_names
+from ptmc_agents.nets.units.groups import (
+    GroupEncoder,
+    Rows,
+    named_groups,
+    rectified,
+    summarise,
+    summary_names,
+)
 from ptmc_agents.nets.units.reader import Reader
 from ptmc_agents.nets.units.reading import Reading
 from ptmc_agents.settings import NetworkSettings
@@ -64,6 +71,7 @@ class StateEncoder(nn.Module):
         super().__init__()
         arrangement = (shape.structure or Structure()).state
         self._n_agents = shape.n_agents
+        self._layer_norm = settings.layer_norm
         groups = named_groups(arrangement)
         readings = {name: Reading(shape, units.count) for name, units in groups.items()}
         for name, reading in readings.items():
@@ -102,7 +110,8 @@ class StateEncoder(nn.Module):
         features = {name: group(rows[name], *relations.get(name, ())) for name, group in self._groups.items()}
         summaries = [summarise(features[name], rows[name].owner, count)[0] for name in self._groups]
         rest = states[:, self.first.entries.flatten()]
-        context = self.middle(self.first(rest, self.first.vectors(rest), *summaries).relu_()).relu_()
+        first = rectified(self.first(rest, self.first.vectors(rest), *summaries), self._layer_norm)
+        context = rectified(self.middle(first), self._layer_norm)
 
         allies = rows[ALLIES]
         hidden = self.from_row(features[ALLIES]) + packing.spread(self.from_context(context), allies.owner)
