@@ -47,6 +47,7 @@ class Generated(Combat):
 
     def __init__(self, scenario: Scenario, num_envs: int) -> None:
         self._scenario = scenario
+        self._like_stock = [scenario.as_in_suite(ranges) for ranges in scenario.ranges]
         self._matchmaker = Matchmaker(scenario)
         self._largest = _largest_battle(scenario)
         super().__init__(self._largest, num_envs)
@@ -88,6 +89,8 @@ class Generated(Combat):
         scenario = self._scenario
         dice = Dice(self._streams[index])
         teams = self._matchmaker.draw(dice)
+        if scenario.like_stock and dice.between(0, 1) < scenario.like_stock:
+            scenario = dice.one_of(self._like_stock)
         terrain = self._terrain_names.index(dice.one_of(scenario.terrains))
         start = dice.one_of(scenario.starts)
         hunts = dice.one_of(scenario.enemy_behaviours) == "hunt"

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 from ptmc_envs import schema
 from ptmc_envs.schema import InputError, field
@@ -21,6 +22,11 @@ CHOICES = {
     "starts": ["facing", "scattered", "reflect", "surround"],
     "enemy_behaviours": ["attack_move", "hunt"],
     "ranges": ["smac", "smacv2"],
+}
+# What goes with each entry of `ranges` on the stock maps.
+SUITES = {
+    "smac": {"starts": ["facing"], "enemy_behaviours": ["attack_move"]},
+    "smacv2": {"starts": ["reflect", "surround"], "enemy_behaviours": ["hunt"], "terrains": ["open"]},
 }
 
 
@@ -52,6 +58,10 @@ class Scenario:
         0.8, "the least strength of the enemies over the allies'", 0, MAX_DIFFICULTY
     )
     max_difficulty: float = field(1.4, "the most", 0, MAX_DIFFICULTY)
+    one_race: float = field(0.0, "the share of draws in which both teams have one mix of one race", 0, 1)
+    like_stock: float = field(
+        0.0, "the share of battles that are set up as in the suite of their ranges", 0, 1
+    )
     episode_limit: int = field(200, "in steps", low=1, high=MAX_EPISODE_LIMIT)
     version: int = field(1, "of the rules, the unit data and the draws", low=1, high=1)
 
@@ -69,3 +79,15 @@ class Scenario:
             most = getattr(self, f"max_{name}")
             if least > most:
                 raise InputError(f"'min_{name}' is {least:g}, which is over the 'max_{name}' of {most:g}")
+
+    def as_in_suite(self, ranges: str) -> "Scenario":
+        """Return the scenario narrowed to how a suite's stock maps are set up, as far as its lists allow.
+
+        Args:
+            ranges: "smac" or "smacv2".
+        """
+        narrowed: dict[str, Any] = {"ranges": [ranges]}
+        for name, usual in SUITES[ranges].items():
+            allowed = getattr(self, name)
+            narrowed[name] = [entry for entry in allowed if entry in usual] or allowed
+        return dataclasses.replace(self, **narrowed)

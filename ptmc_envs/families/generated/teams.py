@@ -42,6 +42,12 @@ RANGED = frozenset({"colossus", "hydralisk", "marauder", "marine", "stalker"})
 SUPPORTS = frozenset({"baneling", "medivac", "spine_crawler"})  # the agents never have these alone
 RARE = SUPPORTS | {"colossus"}
 RARE_WEIGHT = 0.25  # in a team that also has other types
+RACES = (
+    ("marauder", "marine", "medivac"),
+    ("colossus", "stalker", "zealot"),
+    ("baneling", "hydralisk", "zergling"),
+)
+LEFT_OUT = 0.25  # the chance that a team of one race lacks one of its types, other than the first drawn
 MOST_TYPES = 3  # in a team
 TRIAL_DRAWS = 1000  # a scenario is refused if these find no teams
 
@@ -78,6 +84,13 @@ class Matchmaker:
             raise InputError(f"'ally_types' needs a type besides {', '.join(sorted(SUPPORTS))}")
         if set(scenario.enemy_types) == {"medivac"}:
             raise InputError("'enemy_types' needs a type besides medivac")
+        on_both_sides = set(scenario.ally_types) & set(scenario.enemy_types)
+        races = [[name for name in race if name in on_both_sides] for race in RACES]
+        self._races = [race for race in races if not SUPPORTS.issuperset(race)]
+        if scenario.one_race and not self._races:
+            raise InputError(
+                "'one_race' needs a fighting type that is in both 'ally_types' and 'enemy_types'"
+            )
         dice = Dice(rng.new_stream(0))
         if not any(self._allows(self._propose(dice)) for _ in range(TRIAL_DRAWS)):
             raise InputError(
@@ -102,10 +115,15 @@ class Matchmaker:
         scenario = self._scenario
         sizes = scenario.min_allies, scenario.max_allies
         size = min(dice.whole(*sizes), dice.whole(*sizes))  # small battles are cheaper to learn from
-        mix = _draw_mix(dice, scenario.ally_types)
+        is_one_race = scenario.one_race and dice.between(0, 1) < scenario.one_race
+        mix = (
+            _draw_race_mix(dice, dice.one_of(self._races))
+            if is_one_race
+            else _draw_mix(dice, scenario.ally_types)
+        )
         allies = [dice.weighted(mix) for _ in range(size)]
 
-        is_mirrored = dice.whole(0, 1) and set(mix) <= set(scenario.enemy_types)
+        is_mirrored = is_one_race or (dice.whole(0, 1) and set(mix) <= set(scenario.enemy_types))
         if not is_mirrored:
             mix = _draw_mix(dice, scenario.enemy_types)
         copies = allies if is_mirrored else []
@@ -135,6 +153,13 @@ def _draw_mix(dice: Dice, types: list[str]) -> dict[str, float]:
     """The weight of each type in a team."""
     names = [dice.one_of(types) for _ in range(dice.whole(1, MOST_TYPES))]
     return {name: dice.between(0.2, 1) * (RARE_WEIGHT if name in RARE else 1) for name in names}
+
+
+def _draw_race_mix(dice: Dice, race: list[str]) -> dict[str, float]:
+    """The weight of each type in a team of one race."""
+    first = dice.one_of([name for name in race if name not in RARE] or race)
+    names = [name for name in race if name == first or dice.between(0, 1) >= LEFT_OUT]
+    return {name: dice.between(0.05, 1) * (RARE_WEIGHT if name in RARE else 1) for name in names}
 
 
 @functools.cache

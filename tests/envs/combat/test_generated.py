@@ -55,6 +55,44 @@ def test_narrowing_holds():
         assert text.startswith("terrain ring, enemy behaviour hunt") and "own ranges" not in text
 
 
+@pytest.mark.parametrize(("one_race", "least", "most"), [(0, 0.1, 0.4), (0.5, 0.5, 0.8), (1, 1, 1)])
+def test_the_share_of_battles_within_one_race(one_race, least, most):
+    races = [
+        {"marine", "marauder", "medivac"},
+        {"stalker", "zealot", "colossus"},
+        {"zergling", "hydralisk", "baneling"},
+    ]
+    fielded = [set(team(text, "ally") + team(text, "enemy")) for text in battles(400, one_race=one_race)]
+    assert least <= np.mean([any(types <= race for race in races) for types in fielded]) <= most
+    assert not one_race or all(race in fielded for race in races)
+
+
+def test_a_race_holds_only_the_types_that_both_sides_may_have():
+    fields = {
+        "ally_types": ["marine", "marauder", "zealot"],
+        "enemy_types": ["marine", "stalker"],
+        "one_race": 1,
+    }
+    assert {name for text in battles(50, **fields) for name in team(text, "ally") + team(text, "enemy")} == {
+        "marine"
+    }
+    with pytest.raises(InputError, match="'one_race' needs a fighting type"):
+        battles(1, **fields | {"enemy_types": ["stalker"]})
+
+
+def test_battles_like_the_stock_ones_pair_their_ranges_with_a_behaviour_and_a_terrain():
+    def setups(**fields):
+        return {
+            ("own ranges" in text, *text.splitlines()[0].split()[1::3]) for text in battles(100, **fields)
+        }
+
+    stock = {(True, "open,", "hunt"), (False, "open,", "attack_move"), (False, "ring,", "attack_move")}
+    assert setups(like_stock=1, terrains=["open", "ring"]) == stock
+    assert len(setups(like_stock=0.3, terrains=["open", "ring"])) == 8
+    narrowed = setups(like_stock=1, terrains=["ring"], enemy_behaviours=["hunt"])
+    assert narrowed == {(True, "ring,", "hunt"), (False, "ring,", "hunt")}
+
+
 def test_the_teams_of_a_named_map_never_come_up():
     texts = battles(500, ally_types=["marine"], enemy_types=["marine"], max_allies=10)
     sizes = {(team(text, "ally").total(), team(text, "enemy").total()) for text in texts}
