@@ -9,18 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import ptmc_envs
 from ptmc_agents import store
 from ptmc_agents.policy import Policy
 from ptmc_agents.runs.rows import Row
+from ptmc_agents.runs.run import MAIN_PHASE
 from ptmc_envs import InputError, Prior
 
 MAX_FRAMES = 2000
 MAX_SIDE_PIXELS = 720
 OVERLAY_FRAME_MS = 400  # slow enough to read
 LAST_FRAME_MS = 1200
+TEAM_PIXELS = 320  # of each team that is shown beside others
+CAPTION = 30  # the height of its name
 
 # The overlay's panel, in pixels.
 WIDTH = 400
@@ -53,7 +56,7 @@ def plot_curves(runs: Mapping[str, list[Row]], title: str, best: float, path: Pa
     for name, rows in runs.items():
         returns = {row["steps"]: row["eval/return"] for row in rows if "eval/return" in row}
         (line,) = axes.plot(list(returns), list(returns.values()), ".-", label=name)
-        if pretraining := [row["steps"] for row in rows if row["phase"] == "pretrain"]:
+        if pretraining := [row["steps"] for row in rows if row["phase"] != MAIN_PHASE]:
             label = f"pre-training of {name}"
             axes.axvspan(0, pretraining[-1], color=line.get_color(), alpha=0.12, linewidth=0, label=label)
     axes.axhline(best, color="grey", linestyle=":", label="maximum")
@@ -83,39 +86,99 @@ def record_gif(
     Returns:
         The task's return and the number of steps.
     """
-    with contextlib.closing(ptmc_envs.make(env, **{**env_args, "render_mode": "rgb_array"})) as game:
+    with contextlib.closing(_drawable(env, env_args)) as game:
         task: Any = game.unwrapped
         if overlay and task.prior is None:
             raise InputError(f"{env} has no prior of its own to overlay; pass --prior")
         store.require_writable(path)
-        obs, info = game.reset(seed=seed)
-        game.action_space.seed(seed)
-        if policy:
-            policy.reset(seed)
+        moments = _moments(game, policy, seed)
+        frames = [next(moments).frame]
         panels = _Overlay(task.prior, task.fields()) if overlay else None
-        frames = [_frame(game.render())]
         total = 0.0
-        ended = False
-        while not ended and len(frames) <= MAX_FRAMES:
-            mask = info["action_mask"]
-            if policy:
-                actions = policy.act(obs, mask)
-            else:
-                is_discrete = task.task.action_box is None  # a continuous space takes no mask
-                actions = game.action_space.sample(tuple(mask) if is_discrete else None)
-            obs, reward, terminated, truncated, info = game.step(actions)
-            total += info.get("task_reward", reward)
-            ended = terminated or truncated
-            frames.append(_frame(game.render()))
+        for moment in moments:
+            frames.append(moment.frame)
+            total = moment.total
             if panels:
                 panels.add(task.fields())
-    first, *others = panels.beside(frames) if panels else frames
     frame_ms = OVERLAY_FRAME_MS if panels else 1000 // game.metadata["render_fps"]
+    _save_gif(list(panels.beside(frames)) if panels else frames, frame_ms, path)
+    return total, len(frames) - 1
+
+
+def record_side_by_side(teams: Mapping[str, Policy], env: str, seed: int, below: Path, path: Path) -> None:
+    """Record several teams from the same start, each under its name and its return so far.
+
+    Args:
+        teams: The policies, by name. One whose episode has ended stands still until the others' have.
+        env: The task's id.
+        seed: The episodes' seed.
+        below: A picture to show under them.
+        path: The GIF file, which is written atomically.
+    """
+    with contextlib.closing(_drawable(env, {})) as game:
+        episodes = {name: list(_moments(game, policy, seed)) for name, policy in teams.items()}
+    side = TEAM_PIXELS
+    with Image.open(below) as picture:
+        footer = ImageOps.scale(picture, len(teams) * side / picture.width)
+    font = ImageFont.load_default(16)
+
+    def joined(step: int) -> Image.Image:
+        whole = Image.new("RGB", (footer.width, CAPTION + side + footer.height), "white")
+        whole.paste(footer, (0, CAPTION + side))
+        for number, (name, moments) in enumerate(episodes.items()):
+            frame, total = moments[min(step, len(moments) - 1)]
+            inner = side - 2 * MARGIN
+            whole.paste(
+                ImageOps.contain(frame.convert("RGB"), (inner, inner)), (number * side + MARGIN, CAPTION)
+            )
+            middle = (number + 0.5) * side
+            ImageDraw.Draw(whole).text((middle, CAPTION / 2), f"{name}: return {total:g}", INK, font, "mm")
+        return whole
+
+    # With one palette, a GIF stores only what changes.
+    palette = joined(0).quantize(method=Image.Quantize.MAXCOVERAGE)
+    steps = range(max(map(len, episodes.values())))
+    frames = [joined(step).quantize(palette=palette, dither=Image.Dither.NONE) for step in steps]
+    _save_gif(frames, 1000 // game.metadata["render_fps"], path)
+
+
+class _Moment(NamedTuple):
+    frame: Image.Image
+    total: float  # the task's return so far
+
+
+def _drawable(env: Any, env_args: Mapping[str, Any]) -> Any:
+    return ptmc_envs.make(env, **{**env_args, "render_mode": "rgb_array"})
+
+
+def _moments(game: Any, policy: Policy | None, seed: int) -> Iterator[_Moment]:
+    """Yield an episode's start, and what follows each of its first `MAX_FRAMES` steps."""
+    obs, info = game.reset(seed=seed)
+    game.action_space.seed(seed)
+    if policy:
+        policy.reset(seed)
+    total = 0.0
+    yield _Moment(_frame(game.render()), total)
+    for _ in range(MAX_FRAMES):
+        mask = info["action_mask"]
+        if policy:
+            actions = policy.act(obs, mask)
+        else:
+            is_discrete = game.unwrapped.task.action_box is None  # a continuous space takes no mask
+            actions = game.action_space.sample(tuple(mask) if is_discrete else None)
+        obs, reward, terminated, truncated, info = game.step(actions)
+        total += info.get("task_reward", reward)
+        yield _Moment(_frame(game.render()), total)
+        if terminated or truncated:
+            return
+
+
+def _save_gif(frames: list[Image.Image], frame_ms: int, path: Path) -> None:
+    first, *others = frames
     durations = [frame_ms] * len(others) + [LAST_FRAME_MS]
     content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
     store.write_atomically(path, content.getvalue())
-    return total, len(others)
 
 
 def _frame(picture: Any) -> Image.Image:

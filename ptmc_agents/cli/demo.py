@@ -1,4 +1,4 @@
-"""`ptmc demo`: PTMC-MAPPO against its base, on one seed."""
+"""`ptmc demo`: MAPPO, PTMC and the plus method on a task where a prior pays, on one seed."""
 
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from ptmc_agents.cli.progress import show_progress
 from ptmc_agents.cli.values import number
 from ptmc_agents.runs.folder import RunFolder, unused_path
 from ptmc_agents.runs.rows import Row, read_rows
+from ptmc_agents.runs.run import MAIN_PHASE
 
-ENV = "ptmc/PredatorPrey-10v5-v0"
-ALGOS = ("mappo", "ptmc-mappo")
-GOOD_RETURN = 40
+ENV = "ptmc/PredatorPrey-10v5-Miscapture-v0"
+ALGOS = ("mappo", "ptmc-mappo", "ptmc-mappo-plus")
+FILMED = ("mappo", "ptmc-mappo-plus")
+GOOD_RETURN = 30
 
 
 def define(parser: Parser) -> Action:
@@ -25,7 +27,7 @@ def define(parser: Parser) -> Action:
     """
     parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/demo, runs/demo-2...)")
     parser.add_argument("--steps", type=number, default=100_000, help="for each (default: %(default)s)")
-    parser.add_argument("--seed", type=number, default=5, help="of both runs (default: %(default)s)")
+    parser.add_argument("--seed", type=number, default=5, help="of every run (default: %(default)s)")
     return _demo
 
 
@@ -33,7 +35,7 @@ def _demo(given: Arguments) -> None:
     out = RunFolder(given.pop("out", unused_path(Path("runs", "demo"))))
     out.require_unused()
 
-    print(f"Training {' and '.join(ALGOS)} on {ENV}, {given['steps']:,.0f} steps each.", flush=True)
+    print(f"Training {', '.join(ALGOS)} on {ENV}, {given['steps']:,.0f} steps each.", flush=True)
     runs = {}
     for algo in ALGOS:
         with show_progress(algo, given["steps"]) as on_row:
@@ -44,11 +46,11 @@ def _demo(given: Arguments) -> None:
     gif = out.path / "team.gif"
     best = RunFolder(run).read_config().task.max_return
     pictures.plot_curves(runs, f"{ENV}, seed {given['seed']}", best, curves)
-    policy, env, env_args = api.load_for(run, None, None)
-    pictures.record_gif(policy, env, env_args, given["seed"], gif)
+    teams = {algo: api.load(out.path / algo) for algo in FILMED}
+    pictures.record_side_by_side(teams, ENV, given["seed"], curves, gif)
     Console().print(_comparison(runs))
-    print(f"The maximum return is {best:g}. This is one seed; docs/results.md has more.")
-    print(f"Learning curves: {curves}\nThe {ALGOS[-1]} team: {gif}")
+    print(f"The maximum return is {best:g}. This is one seed; docs/results.md says where no prior pays.")
+    print(f"Learning curves: {curves}\nThe teams side by side: {gif}")
 
 
 def _comparison(runs: dict[str, list[Row]]) -> Table:
@@ -57,7 +59,7 @@ def _comparison(runs: dict[str, list[Row]]) -> Table:
         table.add_column(heading, justify="right")
     for name, rows in runs.items():
         good_steps = [row["steps"] for row in rows if row.get("eval/return", 0) >= GOOD_RETURN]
-        pretraining_steps = max((row["steps"] for row in rows if row["phase"] == "pretrain"), default=0)
+        pretraining_steps = max((row["steps"] for row in rows if row["phase"] != MAIN_PHASE), default=0)
         last = rows[-1]
         table.add_row(
             name,

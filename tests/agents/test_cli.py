@@ -130,7 +130,7 @@ def test_every_commands_parser_is_there_without_running_it():
 def test_demo(ptmc, in_tmp):
     (in_tmp / "runs/demo").mkdir(parents=True)
     printed = ptmc("demo --steps 2000")
-    for algo in ("mappo", "ptmc-mappo"):
+    for algo in ("mappo", "ptmc-mappo", "ptmc-mappo-plus"):
         final = rows(in_tmp / "runs/demo-2" / algo)[-1]["eval/return"]
         assert re.search(rf" {algo} +\S +{final:.1f} ", printed)
     for name in ("curves.png", "team.gif"):
