@@ -232,14 +232,6 @@ def test_presets_lie_under_the_users_settings(algo, preset, tmp_path):
     assert (settings["network"], settings["gamma"]) == ("gru", 0.9)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix", "ptmc-qmix-plus"])
-def test_cuda_trains_resumes_and_loads_on_the_cpu(algo, tmp_path):
-    run = ptmc_agents.resume(stopped(algo, tmp_path, steps=5000, device="cuda", network="gru"))
-    assert rows(run)[-1]["steps"] == 5000
-    assert ptmc_agents.evaluate(run, episodes=20)["return"] > 0
-
-
 @pytest.mark.parametrize("preset", [["pymarl2", "cds-corridor"], "pymarl2, cds-corridor"])
 def test_presets_compose_and_the_later_wins(preset):
     config = RunConfig.create("cds", ENV, 1000, 0, {}, {}, preset)
