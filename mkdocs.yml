@@ -24,6 +24,7 @@ nav:
   - How to:
       - training.md
       - networks.md
+      - generalist.md
       - studies.md
       - tuning.md
       - reports.md

@@ -98,12 +98,24 @@ def stage_actor(name: str, source: RunFolder, command: str | None, staged: Path)
             )
     command = command or command_of(config)
     scores = ptmc_agents.evaluate(policy, episodes=EPISODES, seed=FIRST_SEED)
+    steps = steps_behind(config)
     folder = RunFolder(staged)
     folder.save_actor(config.steps, policy)
     defaults = {key: value for key, value in vars(RunSettings()).items() if key in LEFT_OUT - {"evals"}}
     init = config.init if zoo.is_name(config.init) else ""
     dataclasses.replace(config, tacit="", init=init, settings=config.settings | defaults).save(folder.config)
-    return zoo.Card(name, "actor", config.algo, config.env, config.steps, config.seed, command, scores)
+    return zoo.Card(name, "actor", config.algo, config.env, steps, config.seed, command, scores)
+
+
+def steps_behind(config: RunConfig) -> int:
+    """Return a run's steps, with those of every run whose actor led to it.
+
+    Args:
+        config: The run's config.
+    """
+    if zoo.is_name(config.init):
+        return config.steps + zoo.card(config.init, "actor").steps
+    return config.steps + (steps_behind(RunFolder(config.init).read_config()) if config.init else 0)
 
 
 def stage_tacit(name: str, source: Path, command: str | None, staged: Path) -> zoo.Card:

@@ -1,33 +1,24 @@
 """Prints, as a Markdown table, how soon each method of a study reaches a goal, and how well it ends.
 
-    python benchmarks/time_to_goal.py runs/units-2 --goal 0.9
-    python benchmarks/time_to_goal.py runs/units-3 --goal 0.72 --task protoss
+    python -m benchmarks.time_to_goal runs/units-2 --goal 0.9
+    python -m benchmarks.time_to_goal runs/units-3 --goal 0.72 --task protoss
 
 Each run's last actor plays 500 fresh episodes for its final score, so this reads run folders, not curves.
 """
 
 import argparse
-import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 import ptmc_agents
+from benchmarks.beside_base import EPISODES, spread
 from ptmc_agents.reports import groups, stats
 from ptmc_agents.reports.reading import read_sources
 from ptmc_agents.reports.results import Result
 
-EPISODES = 500
 HEADER = ["Task", "Method", "Goal", "Steps to it", "Seconds to it", "Final score", "Seconds for the run"]
-
-
-def _spread(values: list[float], write: Callable[[float], str]) -> str:
-    """Return the median of the seeds' values, with their range."""
-    figures = (np.median(values), min(values), max(values))
-    median, low, high = (write(figure) if math.isfinite(figure) else "never" for figure in figures)
-    return median if low == high else f"{median} ({low} to {high})"
 
 
 def _cells(seeds: list[Result], metric: str, goal: float) -> list[str]:
@@ -38,9 +29,9 @@ def _cells(seeds: list[Result], metric: str, goal: float) -> list[str]:
     write_score = ("{:.0%}" if metric == "win_rate" else "{:.1f}").format
     return [
         write_score(goal),
-        _spread(steps, lambda count: f"{count / 1000:,.0f}k"),
-        _spread(seconds, "{:.0f}".format),
-        _spread(finals, write_score),
+        spread(steps, lambda count: f"{count / 1000:,.0f}k"),
+        spread(seconds, "{:.0f}".format),
+        spread(finals, write_score),
         f"{np.median([curve['wall_s'][-1] for curve in curves]):.0f}",
     ]
 

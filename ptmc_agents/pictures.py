@@ -64,7 +64,7 @@ def plot_curves(runs: Mapping[str, list[Row]], title: str, best: float, path: Pa
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.12))
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=130)
     store.write_atomically(path, content.getvalue())
@@ -109,7 +109,7 @@ def record_side_by_side(teams: Mapping[str, Policy], env: str, seed: int, below:
     """Record several teams from the same start, each under its name and its return so far.
 
     Args:
-        teams: The policies, by name. One whose episode has ended stands still until the others' have.
+        teams: The policies, by name. The recording ends with the first episode that does.
         env: The task's id.
         seed: The episodes' seed.
         below: A picture to show under them.
@@ -126,7 +126,7 @@ def record_side_by_side(teams: Mapping[str, Policy], env: str, seed: int, below:
         whole = Image.new("RGB", (footer.width, CAPTION + side + footer.height), "white")
         whole.paste(footer, (0, CAPTION + side))
         for number, (name, moments) in enumerate(episodes.items()):
-            frame, total = moments[min(step, len(moments) - 1)]
+            frame, total = moments[step]
             inner = side - 2 * MARGIN
             whole.paste(
                 ImageOps.contain(frame.convert("RGB"), (inner, inner)), (number * side + MARGIN, CAPTION)
@@ -137,7 +137,7 @@ def record_side_by_side(teams: Mapping[str, Policy], env: str, seed: int, below:
 
     # With one palette, a GIF stores only what changes.
     palette = joined(0).quantize(method=Image.Quantize.MAXCOVERAGE)
-    steps = range(max(map(len, episodes.values())))
+    steps = range(min(map(len, episodes.values())))
     frames = [joined(step).quantize(palette=palette, dither=Image.Dither.NONE) for step in steps]
     _save_gif(frames, 1000 // game.metadata["render_fps"], path)
 

@@ -16,6 +16,7 @@ from ptmc_agents.runs.run import MAIN_PHASE
 ENV = "ptmc/PredatorPrey-10v5-Miscapture-v0"
 ALGOS = ("mappo", "ptmc-mappo", "ptmc-mappo-plus")
 FILMED = ("mappo", "ptmc-mappo-plus")
+FILMED_EPISODE = 0  # its seed
 GOOD_RETURN = 30
 
 
@@ -47,7 +48,7 @@ def _demo(given: Arguments) -> None:
     best = RunFolder(run).read_config().task.max_return
     pictures.plot_curves(runs, f"{ENV}, seed {given['seed']}", best, curves)
     teams = {algo: api.load(out.path / algo) for algo in FILMED}
-    pictures.record_side_by_side(teams, ENV, given["seed"], curves, gif)
+    pictures.record_side_by_side(teams, ENV, FILMED_EPISODE, curves, gif)
     Console().print(_comparison(runs))
     print(f"The maximum return is {best:g}. This is one seed; docs/results.md says where no prior pays.")
     print(f"Learning curves: {curves}\nThe teams side by side: {gif}")

@@ -128,3 +128,18 @@ def first_reaching(scores: Sequence[float], when: Sequence[float], threshold: fl
     """
     reached = (at for score, at in zip(scores, when, strict=True) if score >= threshold - 1e-9)
     return next(reached, math.inf)
+
+
+def first_crossing(scores: Sequence[float], when: Sequence[float], threshold: float) -> float:
+    """Return `first_reaching`, interpolated between that evaluation and the one before it.
+
+    Args:
+        scores: A run's score at each evaluation.
+        when: The step or the time of each evaluation.
+        threshold: The score to reach.
+    """
+    reached = first_reaching(scores, when, threshold)
+    if reached in (when[0], math.inf):
+        return reached
+    index = list(when).index(reached)
+    return float(np.interp(threshold, scores[index - 1 : index + 1], when[index - 1 : index + 1]))

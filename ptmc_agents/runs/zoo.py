@@ -29,7 +29,7 @@ class Card:
         kind: "actor" or "tacit".
         algo: The algorithm that trained it.
         env: The task that it was trained and scored on.
-        steps: The steps that it took, pre-training included.
+        steps: The steps that it took, those of pre-training and of any run that it started from included.
         seed: The seed of its run.
         command: The command that makes it.
         scores: What `evaluate` returned for it.

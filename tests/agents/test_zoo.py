@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 import shlex
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import ptmc_agents
+import ptmc_envs
 from benchmarks import add_to_zoo
 from ptmc_agents.algorithms.ptmc.model import TacitModel
 from ptmc_agents.cli.main import main
@@ -45,6 +47,22 @@ def test_each_shipped_policy_scores_what_its_card_says(episodes):
         # One rare loss among a few episodes is many standard errors, so that much is allowed on top.
         allowed = 4 * error + abs(card.scores["return"]) / episodes
         assert scores["return"] == pytest.approx(card.scores["return"], abs=allowed), name
+
+
+@pytest.mark.parametrize(("name", "least"), [("SMACSim-3s_vs_4z", 0.7), ("SMACv2Sim-protoss_5_vs_5", 0.6)])
+def test_the_generalist_wins_on_a_map_that_it_has_not_trained_on(name, least):
+    assert ptmc_agents.evaluate("zoo:generalist", env=f"ptmc/{name}-v1", episodes=32)["win_rate"] > least
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "env", [env for env in ptmc_envs.env_ids() if re.search(r"Sim-\w+(-RandomStart)?-v", env)]
+)
+def test_the_generalist_reads_every_battle(env):
+    assert (
+        ptmc_agents.evaluate("zoo:generalist", env=env, env_args={"episode_limit": 3}, episodes=1)["length"]
+        == 3
+    )
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,12 @@ def test_a_tacit_model_and_a_policy_go_from_the_simulator_to_the_game(games, tmp
     assert len(games) == 14 and all(game.closed for game in games)
 
 
+@pytest.mark.parametrize("env", ["ptmc/SMAC-3m-v1", "ptmc/SMACv2-terran_5_vs_5-v1"])
+def test_the_generalist_fights_in_the_game(env, games):
+    scores = ptmc_agents.evaluate("zoo:generalist", env=env, env_args={"episode_limit": 25}, episodes=2)
+    assert scores["return"] > 2 and len(games) == 2
+
+
 @pytest.mark.parametrize("algo", sampled(ALGORITHMS, ()))
 def test_every_algorithm_trains_on_the_game(algo, games, tmp_path):
     run = ptmc_agents.train(

@@ -80,3 +80,12 @@ def test_a_name_stays_text_in_every_format():
     assert table.markdown().splitlines()[-1] == r"| \[x\]\_1\| 50% \\ | never | 0.00 |"
     assert r"{[}x{]}\_1\textbar{} 50\% \textbackslash{} & never & 0.00 \\" in table.latex().splitlines()
     assert "<td>=A1 &lt;b&gt;</td>" in table.html()
+
+
+@pytest.mark.parametrize(
+    ("threshold", "steps"), [(0.0, 0), (0.2, 50), (0.8, 275), (0.9, 300), (1.0, math.inf)]
+)
+def test_a_crossing_lies_between_two_evaluations(threshold, steps):
+    assert stats.first_crossing(
+        [0.0, 0.4, 0.5, 0.9, 0.2], [0, 100, 200, 300, 400], threshold
+    ) == pytest.approx(steps)
