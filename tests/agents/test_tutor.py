@@ -99,7 +99,7 @@ def test_the_advice_in_a_battle():
     assert advised(task, alone, acts=[6, 8]) == pytest.approx([0, 0, -8, 8, -6, 6, 0, 0, 2])
 
 
-@pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
+@pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix-plus"])
 def test_a_fitted_model_expects_what_the_prior_pays(algo, tmp_path):
     """By Eq. 27-35, one of two predators that stand two cells apart is paid 0.5 for closing in."""
     pair = {"predators": 2}

@@ -42,7 +42,8 @@ def test_every_algorithm_trains_with_agents_that_leave(algo, tmp_path):
     assert metrics[-1]["steps"] == 1000 and 0 <= metrics[-1]["eval/return"] <= 1 / 3 + 1 / 2 + 1
     assert any(row["phase"] == "train" and row.get("train/grad_norm", 0) > 0 for row in metrics)
     assert all(math.isfinite(value) for row in metrics for key, value in row.items() if key != "phase")
-    assert any("tacit/reward" in row for row in metrics) == bool(prior)
+    of_pretraining = "train/fit_error" if algo.endswith("plus") else "tacit/reward"
+    assert any(of_pretraining in row for row in metrics if row["phase"] == "pretrain") == bool(prior)
 
 
 def test_it_learns_an_outside_task(tmp_path):

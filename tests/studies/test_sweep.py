@@ -86,8 +86,8 @@ def test_a_tacit_model_is_shared_and_each_run_is_what_train_gives(algo, here):
 
 @pytest.mark.parametrize("algo", ["ptmc-mappo-plus", "ptmc-qmix-plus"])
 def test_a_plus_method_is_what_train_gives(algo, here):
-    """Its pre-training checks only every 1,000 steps, and so logs fewer checks than updates."""
-    settings = {"pretrain_share": 0.9, "rollout_steps": 64}
+    """Its pre-training by RL checks only every 1,000 steps, and so logs fewer checks than updates."""
+    settings = {"pretrain_share": 0.9, "rollout_steps": 64, "pretrain_fit_steps": 0}
     write(settings, algos=[algo], steps=2500)
     assert sweep() == 0
     (model,) = Path("out/tacit").iterdir()
@@ -95,7 +95,15 @@ def test_a_plus_method_is_what_train_gives(algo, here):
     checks = [[row for row in each if "tacit/metric_a" in row] for each in (rows(model), trained)]
     assert [row["steps"] for row in checks[0]] == [row["steps"] for row in checks[1]]
     assert 0 < len(checks[0]) <= 3 < len(rows(model))
-    assert after_step_0(finished()[algo, 0]) == [row for row in trained if row["phase"] == "train"]
+    assert after_step_0(finished()[algo, 0]) == [row for row in trained if row["phase"] != "pretrain"]
+
+
+def test_a_plus_method_with_a_fitted_model_is_what_train_gives(here):
+    write({}, algos=["ptmc-mappo-plus"], steps=1500)
+    assert sweep() == 0
+    trained = [row for row in rows(alone("ptmc-mappo-plus", steps=1500)) if row["phase"] != "pretrain"]
+    assert trained[0]["phase"] == "lesson"
+    assert after_step_0(finished()["ptmc-mappo-plus", 0]) == trained
 
 
 def as_format_1(path, **settings):

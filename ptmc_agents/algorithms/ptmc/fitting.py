@@ -1,10 +1,12 @@
 """Training an actor without RL: one rollout is played, and the actor's scores are fitted to it."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from typing_extensions import override
 
@@ -72,8 +74,8 @@ class Fitter(Learner):
         rollout = self.prepared(rollout)
         played = np.flatnonzero(rollout.valid.any(0).cpu())
         for _ in range(GRADIENT_STEPS):
-            picked = self.rng.permutation(played)[:BATCH_ENVS].tolist()
-            batch = rollout.map(lambda rows, picked=picked: rows[:, picked])  # type: ignore[misc]
+            picked = torch.from_numpy(self.rng.permutation(played)[:BATCH_ENVS]).to(self.device)
+            batch = rollout.map(functools.partial(torch.index_select, dim=1, index=picked))
             error = self._error(batch, self.actor(batch.inputs).scores)
             log.add("train/fit_error", error)
             self.descend(error, log)

@@ -116,11 +116,10 @@ class Matchmaker:
         sizes = scenario.min_allies, scenario.max_allies
         size = min(dice.whole(*sizes), dice.whole(*sizes))  # small battles are cheaper to learn from
         is_one_race = scenario.one_race and dice.between(0, 1) < scenario.one_race
-        mix = (
-            _draw_race_mix(dice, dice.one_of(self._races))
-            if is_one_race
-            else _draw_mix(dice, scenario.ally_types)
-        )
+        if is_one_race:
+            mix = _draw_race_mix(dice, dice.one_of(self._races))
+        else:
+            mix = _draw_mix(dice, scenario.ally_types)
         allies = [dice.weighted(mix) for _ in range(size)]
 
         is_mirrored = is_one_race or (dice.whole(0, 1) and set(mix) <= set(scenario.enemy_types))
