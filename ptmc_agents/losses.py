@@ -79,6 +79,17 @@ def masked_kl(log_target: Tensor, log_student: Tensor) -> Tensor:
     return (_chances(log_target) * (log_target - log_student)).sum(-1)
 
 
+def kl_of_logits(target: Tensor, student: Tensor, available: Tensor) -> Tensor:
+    """Return KL(target || student) [...] for each pair of policies, over the available actions.
+
+    Args:
+        target: Logits, [..., A].
+        student: Logits, [..., A].
+        available: [..., A], true for the actions that may be taken.
+    """
+    return masked_kl(log_policy(target, available), log_policy(student, available))
+
+
 def _chances(log_probs: Tensor) -> Tensor:
     # The same as exp, which takes a slow path for each value that underflows.
     return log_probs.movedim(-1, 0).softmax(0).movedim(0, -1)

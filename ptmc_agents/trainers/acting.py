@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ptmc_agents.errors import Diverged
+from ptmc_agents.nets.distributions import Categorical
 from ptmc_agents.nets.interface import Inputs, Network
 from ptmc_envs import InputError
 
@@ -55,6 +56,17 @@ class Decision:
         if self.net.shape.continuous:
             raise InputError("a component can overrule only discrete actions, and this task's are continuous")
         self.imposed = np.where(where, actions, -1 if self.imposed is None else self.imposed)
+
+
+def exploratory_actions(decision: Decision, rng: np.random.Generator) -> np.ndarray:
+    """Draw available actions [B, N] from a decision's `guide`, or uniformly if it has none.
+
+    Args:
+        decision: The teams that are about to act.
+        rng: The stream to draw from.
+    """
+    logits = np.zeros_like(decision.scores) if decision.guide is None else decision.guide
+    return Categorical.sample(logits, decision.available, rng)
 
 
 class Stepper:

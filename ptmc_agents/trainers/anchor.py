@@ -46,9 +46,9 @@ class Anchor(Component):
     @override
     def loss(self, step: GradientStep, log: Averages) -> Tensor:
         batch = step.batch
-        log_first = losses.log_policy(batch.columns["first_values"] / self._temperature, batch.available)
-        log_present = losses.log_policy(step.scores / self._temperature, batch.available)
-        loss = losses.masked_mean(losses.masked_kl(log_first, log_present), batch.acting)
+        first_logits = batch.columns["first_values"] / self._temperature
+        divergence = losses.kl_of_logits(first_logits, step.scores / self._temperature, batch.available)
+        loss = losses.masked_mean(divergence, batch.acting)
         log.add("train/anchor_loss", loss)
         learner = self._learner
         return learner.settings.anchor * (1 - learner.steps / learner.budget) * loss

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from typing_extensions import override
 
 from ptmc_agents import losses
-from ptmc_agents.nets.distributions import Categorical, greedy
-from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.nets.distributions import greedy
+from ptmc_agents.trainers.acting import Decision, exploratory_actions
 from ptmc_agents.trainers.averages import Averages
 from ptmc_agents.trainers.buffer import ReplayBuffer, bytes_per_step
 from ptmc_agents.trainers.choice import Choice
@@ -148,8 +148,7 @@ class ReplayLearner(Learner):
             decision: The teams that are about to act.
             scores: What "best" goes by, [B, N, A].
         """
-        logits = np.zeros_like(scores) if decision.guide is None else decision.guide
-        exploratory = Categorical.sample(logits, decision.available, self.rng)
+        exploratory = exploratory_actions(decision, self.rng)
         explores = self.rng.random(exploratory.shape) < self.epsilon
         return np.where(explores, exploratory, greedy(scores, decision.available))
 

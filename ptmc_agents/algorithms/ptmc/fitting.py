@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import override
 
-from ptmc_agents.nets.distributions import Categorical
 from ptmc_agents.policy import NETWORK_SETTINGS
 from ptmc_agents.registry import algorithm
 from ptmc_agents.runs.config import RunConfig
-from ptmc_agents.trainers.acting import Decision
+from ptmc_agents.runs.phase import Phase
+from ptmc_agents.trainers.acting import Decision, exploratory_actions
 from ptmc_agents.trainers.averages import Averages
 from ptmc_agents.trainers.learner import Learner
 from ptmc_agents.trainers.rollout import Rollout
@@ -61,8 +61,7 @@ class Fitter(Learner):
     @classmethod
     @override
     def exploit(cls, decision: Decision, rng: np.random.Generator) -> np.ndarray:
-        logits = np.zeros_like(decision.scores) if decision.guide is None else decision.guide
-        return Categorical.sample(logits, decision.available, rng)
+        return exploratory_actions(decision, rng)
 
     @override
     def explore(self, decision: Decision) -> np.ndarray:
@@ -85,3 +84,12 @@ class Fitter(Learner):
     def observe_inputs(self, obs: Tensor, state: Tensor, acting: Tensor) -> None:
         if not self.steps:  # the input scales must stay those that the actor was fitted with
             super().observe_inputs(obs, state, acting)
+
+
+class FittingPhase(Phase):
+    """A `Fitter`'s phase. It ends after one rollout, even if resets left that short of the budget."""
+
+    @property
+    @override
+    def done(self) -> bool:
+        return self.learner.steps > 0

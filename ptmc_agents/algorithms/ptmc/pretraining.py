@@ -12,7 +12,7 @@ from typing_extensions import override
 
 import ptmc_envs
 from ptmc_agents import losses
-from ptmc_agents.algorithms.ptmc.fitting import Fitter
+from ptmc_agents.algorithms.ptmc.fitting import Fitter, FittingPhase
 from ptmc_agents.algorithms.ptmc.model import TacitModel, reward_per_score
 from ptmc_agents.algorithms.ptmc.settings import PretrainingForPPO, PretrainingForQ, PretrainingSettings
 from ptmc_agents.algorithms.ptmc.stopping import FromRollouts, FromTestEpisodes, StoppingRule
@@ -85,7 +85,7 @@ class Pretraining(Phase):
         return ptmc_envs.Tacit(self._config.make_envs(num_envs))
 
 
-class FittedPretraining(Phase):
+class FittedPretraining(FittingPhase):
     """The phase that fits a tacit model to the immediate rewards of uniformly random play.
 
     A tacit reward depends on the agent's own move alone, so each score can be regressed on it. With no
@@ -109,11 +109,6 @@ class FittedPretraining(Phase):
         seed = config.stream("pretrain envs")
         super().__init__(settings.pretrainer, learner, envs, steps, seed, own_rewards="tacit_reward")
         self._reward_per_score = reward_per_score(self.policy())
-
-    @property
-    @override
-    def done(self) -> bool:
-        return self.learner.steps > 0
 
     def model(self) -> TacitModel:
         """Return the finished model. It has no thresholds to meet."""

@@ -8,7 +8,6 @@ from typing_extensions import override
 
 from ptmc_agents import losses
 from ptmc_agents.algorithms.ptmc.advice import Adviser
-from ptmc_agents.algorithms.ptmc.lesson import divergence_from_advice
 from ptmc_agents.algorithms.ptmc.settings import PtmcQSettings, PtmcSettings
 from ptmc_agents.nets.interface import Network
 from ptmc_agents.trainers.acting import Decision
@@ -58,7 +57,8 @@ class Tutor(Adviser):
         if weight <= 0:
             return 0.0
         batch = step.batch
-        divergence = divergence_from_advice(batch, step.scores, self._settings.temperature)
+        logits = step.scores / self._settings.temperature
+        divergence = losses.kl_of_logits(batch.columns["advice"], logits, batch.available)
         loss = losses.masked_mean(divergence, batch.acting & self._sees_opponent(batch.obs))
         log.add("tacit/imitation", loss)
         return weight * loss
