@@ -23,6 +23,7 @@ class _Shared:
     """One tacit model for each seed, and the tasks and methods that use them."""
 
     models: list[dict[str, Any]]
+    is_fitted: bool  # to a set number of steps, so no threshold stopped it
     tasks: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
@@ -48,7 +49,7 @@ def sections(suite: Suite) -> list[Section]:
     for each in shared:
         task = _and_others(each.tasks)
         label = _and_others(each.labels)
-        met = sum(bool(model["learned"]) for model in each.models)
+        met = math.nan if each.is_fitted else sum(bool(model["learned"]) for model in each.models)
         row: list[Cell] = [task, label, len(each.models), met]
         for value in _mean_and_deviation([model["steps"] for model in each.models]):
             row.append(value if math.isnan(value) else round(value))
@@ -73,7 +74,8 @@ def _shared_models(suite: Suite) -> list[_Shared]:
     for task in suite.tasks:
         for label, results in task.tacit.items():
             models = [result.tacit for result in results if result.tacit]
-            entry = shared.setdefault(canonical(models), _Shared(models))
+            is_fitted = bool(results[0].setup.settings.get("pretrain_fit_steps"))
+            entry = shared.setdefault(canonical(models), _Shared(models, is_fitted))
             entry.tasks.append(task.name)
             entry.titles.append(task.title)
             entry.labels.append(label)

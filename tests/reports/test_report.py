@@ -49,6 +49,13 @@ def test_a_comparison(drawn):
     ]
 
 
+def test_a_fitted_tacit_model_is_not_said_to_have_met_thresholds():
+    run("ptmc-mappo", 0, [10, 40, 50, 50], "by RL", tacit=60)
+    run("ptmc-mappo", 0, [10, 40, 50, 50], "fitted", tacit=64, pretrain_fit_steps=64)
+    report()
+    assert table("tacit", "method", "met thresholds", "steps") == [["by RL", 1, 60], ["fitted", "", 64]]
+
+
 def test_tasks_are_normalised_before_they_are_pooled(drawn, capsys):
     for env, scale in ((PREY, 1), (MORE_PREY, 10)):
         run("mappo", 0, [0, 2 * scale], env=env)
