@@ -92,11 +92,13 @@ def test_the_advice_in_a_battle():
     task = task_of("ptmc/SMACSim-3m-v1", {})
     two = dict(enemy_0_offset=[-0.6, 0], enemy_0_health=[1], enemy_2_offset=[0.3, 0.4], enemy_2_health=[0.5])
     alone = observation(task, **two)
-    in_company = observation(task, ally_1_health=[1], **two)
+    two_against_two = observation(task, ally_1_health=[1], **two)
+    three_against_two = observation(task, ally_0_health=[1], ally_1_health=[1], **two)
     assert advised(task, alone) == pytest.approx([0, 0, 4, -4, 3, -3, 0, 0, 0])
-    assert advised(task, in_company, acts=[6, 8]) == pytest.approx([0, 0, 0, 0, 0, 0, 0, 0, 4])
-    assert advised(task, in_company, acts=[6]) == pytest.approx([0, 0, 0, 0, 0, 0, 4, 0, 0])
-    assert advised(task, alone, acts=[6, 8]) == pytest.approx([0, 0, -8, 8, -6, 6, 0, 0, 2])
+    assert advised(task, three_against_two, acts=[6, 8]) == pytest.approx([0, 0, 0, 0, 0, 0, 0, 0, 4])
+    assert advised(task, three_against_two, acts=[6]) == pytest.approx([0, 0, 0, 0, 0, 0, 4, 0, 0])
+    for pressed in (alone, two_against_two):
+        assert advised(task, pressed, acts=[6, 8]) == pytest.approx([0, 0, -8, 8, -6, 6, 0, 0, 2])
 
 
 @pytest.mark.parametrize("algo", ["ptmc-mappo", "ptmc-qmix-plus"])

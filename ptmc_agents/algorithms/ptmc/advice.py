@@ -35,7 +35,8 @@ def advice_by_sight(
 ) -> np.ndarray:
     """Return logits [..., A]: act on the nearest opponent, or else approach it, or else follow the prior.
 
-    An agent that could act but is outnumbered is also advised to back away, and is half as keen to act.
+    An agent that could act but has no edge in numbers is also advised to back away, and is half as keen to
+    act. A team that is only taught to stand and fight is slow to find kiting and luring.
 
     Args:
         tacit_reward: What the tacit model expects of each action, [..., A].
@@ -48,7 +49,7 @@ def advice_by_sight(
     hesitating = engaging / 2 - settings.retreat * sighting.towards
     can_act = acts.any(-1, keepdims=True)
     logits = np.select(
-        [can_act & sighting.outnumbered, can_act, sighting.sees],
+        [can_act & sighting.pressed, can_act, sighting.sees],
         [hesitating, engaging, settings.approach * sighting.towards],
         default=settings.gather * tacit_reward,
     )

@@ -107,7 +107,9 @@ class PtmcSettings(PretrainingSettings):
     gather: float = field(
         0.0, "with 'approach', its logit for each unit of tacit reward while it sees none", 0, 100
     )
-    retreat: float = field(0.0, "with 'approach', its logit of a move straight away while outnumbered", 0, 20)
+    retreat: float = field(
+        0.0, "with 'approach', its logit of a move away unless its side has more in sight", 0, 20
+    )
     lesson_steps: int = field(0, "steps on which the first actor learns to copy the tutor", 0, MAX_FIT)
 
     @property

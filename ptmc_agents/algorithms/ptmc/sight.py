@@ -11,21 +11,20 @@ from ptmc_agents.nets.units.reading import unit_headings
 from ptmc_envs import TaskSpec
 from ptmc_envs.structure import Feature, Structure, Units
 
-ODDS = 2  # opponents to each member of the team in sight, itself included, at which an agent is outnumbered
-
 
 class Sighting(NamedTuple):
     """What each agent sees.
 
     Attributes:
         sees: [..., 1], true where an opponent is in sight.
-        outnumbered: [..., 1]. It is false on a task that has no rows of allies to count.
+        pressed: [..., 1], true where the opponents in sight are at least as many as the team in sight, the
+            agent included. It is false on a task that has no rows of allies to count.
         towards: [..., A], each direction's cosine with the way to the nearest opponent, and else 0.
         distance: [..., A], the distance to the opponent that each action points at, and else 0.
     """
 
     sees: np.ndarray
-    outnumbered: np.ndarray
+    pressed: np.ndarray
     towards: np.ndarray
     distance: np.ndarray
 
@@ -73,8 +72,8 @@ class Sight:
 
         opponents = in_sight.sum(-1, keepdims=True)
         team = 1 + np.count_nonzero(obs[..., self._ally_flags], axis=-1, keepdims=True)
-        outnumbered = (opponents >= ODDS * team) & bool(self._ally_flags)
-        return Sighting(opponents > 0, outnumbered, bearing @ self._headings.T, distances @ self._targets)
+        pressed = (opponents >= team) & bool(self._ally_flags)
+        return Sighting(opponents > 0, pressed, bearing @ self._headings.T, distances @ self._targets)
 
 
 def _offset_name(units: Units) -> str:
