@@ -50,6 +50,7 @@ nav:
       - algorithms.md
   - Measurements:
       - results.md
+      - results-networks.md
       - combat-fidelity.md
       - performance.md
   - Reference:

@@ -55,7 +55,7 @@ def _invent(study: Path, out: Path) -> None:
 def main() -> None:
     """Print the time."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", nargs="?", type=Path, default=STUDIES / "claims-1-predator-prey.toml")
+    parser.add_argument("study", nargs="?", type=Path, default=STUDIES / "figure-05.toml")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the runs and the report")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -16,7 +16,7 @@ from ptmc_envs.structure import TURNS
 LARGE_STEP_BYTES = 10_000
 HUGE_STEP_BYTES = 100_000
 OUTSIDE_FAMILIES = ("pettingzoo", "gymnasium")
-# Where the units network is the default. docs/results.md has the measurements.
+# Where the units network is the default. docs/results-networks.md has the measurements.
 UNIT_FAMILIES = ("predator_prey", "combat")
 UNIT_ALGORITHMS = ALGORITHMS.keys() - {"mat", "happo", "coma", "gomarl", "air", "cds", "maven"}
 _AS_UNITS_NEED = {"encoder": "", "convolve": False, "input_scale": "none", "sharing": True}

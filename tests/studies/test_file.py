@@ -206,10 +206,6 @@ def task_made_once(env, env_args):
 
 M = 1_000_000
 SHIPPED = {  # runs, tacit models, steps
-    "claims-1-predator-prey": (10 * 2 * 5, 4 * 5, M / 2),
-    "claims-2-ablations": (17 * 3, 3, M / 2),
-    "claims-3-combat": (6 * 2 * 3, 4 * 2 * 3, 3 * M),
-    "claims-4-more-prey": (6 * 3 * 3, 4 * 3, M / 2),
     "pacmen-cds": (3, 0, M / 2),
     "figure-04": (7 * 6 * 5, 60, 6 * M),
     "figure-05": (7 * 4 * 5, 10, M / 2),
@@ -233,10 +229,11 @@ SHIPPED = {  # runs, tacit models, steps
     "paper-1-predator-prey": (2 * 3, 3, M / 2),
     "paper-2-combat": (2 * 3, 3, 6 * M),
     "prior-1-predator-prey": (8 * 3 * 3, 4 * 3, 150_000),
-    "prior-2-small-battles": (4 * 3 * 3, 2 * 3 * 3, 400_000),
-    "prior-3-corridor": (3 * 3, 2 * 3, M),
-    "prior-4-6h-vs-8z": (3 * 3, 2 * 3, 2 * M),
-    "prior-5-parts": (8 * 3 + 2 * 2 * 3, 2 * 3, 150_000),
+    "prior-2-small-battles": (4 * 2 * 3, 2 * 2 * 3, 200_000),
+    "prior-3-protoss": (4 * 3, 2 * 3, 400_000),
+    "prior-4-corridor": (3 * 3, 2 * 3, 300_000),
+    "prior-5-6h-vs-8z": (3 * 3, 2 * 3, 600_000),
+    "prior-6-parts": (9 * 3, 3, 150_000),
     "units-1-predator-prey": (2 * 5, 0, 200_000),
     "units-2-small-maps": (2 * 3 * 3 + 3 + 3, 0, 300_000),
     "units-3-smacv2": (3 * 3 + 1, 0, 2 * M),
