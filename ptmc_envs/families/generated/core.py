@@ -21,7 +21,7 @@ from ptmc_envs.families.combat.terrain import read_terrain
 from ptmc_envs.families.generated import kernels
 from ptmc_envs.families.generated.dice import Dice
 from ptmc_envs.families.generated.places import Ground
-from ptmc_envs.families.generated.scenario import Scenario
+from ptmc_envs.families.generated.scenario import SUITES, Scenario
 from ptmc_envs.families.generated.teams import Matchmaker
 from ptmc_envs.families.mixture.prior import MixedRegroup
 from ptmc_envs.families.mixture.union import structure_of
@@ -56,7 +56,7 @@ class Generated(Combat):
             read_terrain(name, self._largest.rules.shortest_paths) for name in self._terrain_names
         ]
         self._cells = np.stack([terrain.cells for terrain in self._terrains])
-        self._grounds = [Ground(cells) for cells in self._cells]
+        self._grounds = [Ground(*pair) for pair in zip(self._terrain_names, self._cells, strict=True)]
         self._switches = np.repeat(self._setting.switches, 2)  # for enemies that do not hunt, and that do
         self._switches["hunt"] = False, True
         self.prior = MixedRegroup([Regroup(self._largest, cells) for cells in self._cells])
@@ -119,7 +119,7 @@ class Generated(Combat):
         drawn = {
             "terrain": terrain,
             "hunts": hunts,
-            "shows_position": ranges == "smacv2" or start != "facing",  # as on the stock maps
+            "shows_position": ranges == "smacv2" or start not in SUITES["smac"]["starts"],
             "present": chosen != kernels.ABSENT,
             "reward_scale": battle.reward_scale_rate / most,
         }

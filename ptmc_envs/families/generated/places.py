@@ -6,6 +6,7 @@ import numpy as np
 
 from ptmc_envs.families.combat.terrain import ground_points
 from ptmc_envs.families.generated.dice import Dice
+from ptmc_envs.families.generated.named_maps import smac_maps
 from ptmc_envs.families.generated.teams import Teams
 
 FACING_GAP = (7.0, 16.0)  # between two packs; the stock maps have about as much
@@ -33,10 +34,12 @@ class Ground:
     """A terrain on which starts are drawn.
 
     Args:
+        name: Its name, which is that of a stock terrain.
         cells: Its ground, [height, width].
     """
 
-    def __init__(self, cells: np.ndarray) -> None:
+    def __init__(self, name: str, cells: np.ndarray) -> None:
+        self._stock_map = next(table for table in smac_maps() if table["terrain"] == name)
         self._points = ground_points(cells)
         self._low = self._points.min(axis=0)
         self._high = self._points.max(axis=0)
@@ -46,17 +49,26 @@ class Ground:
         """Return the places of one battle.
 
         Args:
-            start: "facing", "scattered", "reflect" or "surround".
+            start: "stock", "facing", "scattered", "reflect" or "surround".
             teams: Who takes part.
             dice: What to draw from.
         """
         starts = {
+            "stock": self._stock,
             "facing": self._facing,
             "scattered": self._scattered,
             "reflect": self._reflect,
             "surround": self._surround,
         }
         return starts[start](teams, dice)
+
+    def _stock(self, teams: Teams, dice: Dice) -> Places:
+        if "spine_crawler" in teams.enemies:
+            return self._facing(teams, dice)
+        ours = np.array(self._stock_map["ally_spawn"][0], float)
+        theirs = np.array(self._stock_map["enemy_spawn"][0], float)
+        goal = np.array(self._stock_map.get("enemy_goal", ours), float)
+        return Places(_pack(ours, teams.allies), _pack(theirs, teams.enemies), goal)
 
     def _facing(self, teams: Teams, dice: Dice) -> Places:
         ours: np.ndarray = dice.one_of(self._points)

@@ -14,18 +14,19 @@ TYPES = [
     *("baneling", "colossus", "hydralisk", "marauder", "marine"),
     *("medivac", "spine_crawler", "stalker", "zealot", "zergling"),
 ]
-# What each list may hold. By default it holds all of that.
+DRAWN_STARTS = ["facing", "scattered", "reflect", "surround"]
+# What each list may hold. By default it holds all of that, except for the stock start.
 CHOICES = {
     "ally_types": TYPES,
     "enemy_types": TYPES,
     "terrains": ["arena", "corridor", "octagon", "open", "plateau", "ravine", "ring", "strip"],
-    "starts": ["facing", "scattered", "reflect", "surround"],
+    "starts": [*DRAWN_STARTS, "stock"],
     "enemy_behaviours": ["attack_move", "hunt"],
     "ranges": ["smac", "smacv2"],
 }
 # What goes with each entry of `ranges` on the stock maps.
 SUITES = {
-    "smac": {"starts": ["facing"], "enemy_behaviours": ["attack_move"]},
+    "smac": {"starts": ["stock", "facing"], "enemy_behaviours": ["attack_move"]},
     "smacv2": {"starts": ["reflect", "surround"], "enemy_behaviours": ["hunt"], "terrains": ["open"]},
 }
 
@@ -46,7 +47,7 @@ class Scenario:
     ally_types: list[str] = dataclasses.field(default_factory=CHOICES["ally_types"].copy)
     enemy_types: list[str] = dataclasses.field(default_factory=CHOICES["enemy_types"].copy)
     terrains: list[str] = dataclasses.field(default_factory=CHOICES["terrains"].copy)
-    starts: list[str] = dataclasses.field(default_factory=CHOICES["starts"].copy)
+    starts: list[str] = dataclasses.field(default_factory=DRAWN_STARTS.copy)
     enemy_behaviours: list[str] = dataclasses.field(default_factory=CHOICES["enemy_behaviours"].copy)
     ranges: list[str] = dataclasses.field(default_factory=CHOICES["ranges"].copy)
 

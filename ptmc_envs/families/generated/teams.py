@@ -4,12 +4,11 @@ import functools
 from collections import Counter
 from typing import NamedTuple
 
-from ptmc_envs import registry, schema
 from ptmc_envs.families.generated.dice import Dice
+from ptmc_envs.families.generated.named_maps import smac_maps
 from ptmc_envs.families.generated.scenario import Scenario
 from ptmc_envs.schema import InputError
 from ptmc_envs.task import rng
-from ptmc_envs.task.scenario import MAPS
 
 # What a unit adds to its side's strength, in the agents' marines. benchmarks/generated.py fits these.
 ALLY_WORTH = {
@@ -164,8 +163,7 @@ def _draw_race_mix(dice: Dice, race: list[str]) -> dict[str, float]:
 @functools.cache
 def _smac_pairings() -> frozenset[_Pairing]:
     """The sorted allies and enemies of each named SMAC map."""
-    tables = (schema.read_table(MAPS / registry.combat_file(name, 1)) for name in registry.SMAC_MAPS)
-    return frozenset((_spelt_out(table["allies"]), _spelt_out(table["enemies"])) for table in tables)
+    return frozenset((_spelt_out(table["allies"]), _spelt_out(table["enemies"])) for table in smac_maps())
 
 
 def _spelt_out(counts: dict[str, int]) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def test_marines_meet_about_as_many_marines():
 @pytest.mark.parametrize("terrain", CHOICES["terrains"])
 def test_every_start_is_on_the_ground(terrain):
     rows = (ptmc_envs.task.scenario.MAPS / "combat" / "terrains" / f"{terrain}.txt").read_text().split()[::-1]
-    for text in battles(100, terrains=[terrain]):
+    for text in battles(100, terrains=[terrain], starts=CHOICES["starts"]):
         for x, y in np.concatenate([places(text, "ally"), places(text, "enemy")]):
             assert rows[int(y)][int(x)] == "."
 
@@ -155,7 +155,7 @@ def test_an_agent_knows_its_position_only_where_a_stock_map_would_show_it():
         obs, info = envs.reset(seed=0)
         return obs[info["alive"]][:, envs.unwrapped.task.obs["own_position"]]
 
-    assert (own_positions(starts=["facing"], ranges=["smac"]) == 0.5).all()
+    assert (own_positions(starts=["facing", "stock"], ranges=["smac"]) == 0.5).all()
     assert own_positions(starts=["facing"], ranges=["smacv2"]).std() > 0.1
     assert own_positions(starts=["scattered"], ranges=["smac"]).std() > 0.1
 
@@ -189,3 +189,28 @@ def test_more_units_than_the_terrain_holds_still_fight():
 def test_what_cannot_be_drawn_is_refused(fields, message):
     with pytest.raises(InputError, match=message):
         ptmc_envs.make(ENV, **fields)
+
+
+@pytest.mark.parametrize(
+    ("terrain", "ours", "theirs"), [("strip", (9, 16), (23, 16)), ("corridor", (19, 19.1), (27.9, 28.2))]
+)
+def test_a_stock_start_is_that_of_the_named_maps_on_its_terrain(terrain, ours, theirs):
+    types = {"ally_types": ["marine"], "enemy_types": ["marine"]}
+    for text in battles(20, **types, terrains=[terrain], starts=["stock"]):
+        assert_allclose(places(text, "ally")[0], ours, atol=0.1)
+        assert_allclose(places(text, "enemy").mean(0), theirs, atol=1)
+
+
+def test_enemies_walk_past_a_stock_start_to_the_goal_of_its_map():
+    sides = {"ally_types": ["zealot"], "enemy_types": ["zergling"], "enemy_behaviours": ["attack_move"]}
+    env = ptmc_envs.make(ENV, **sides, terrains=["corridor"], starts=["stock"], render_mode="ansi")
+    env.reset(seed=0)
+    units = env.unwrapped._batch.rules._battles[0]
+    enemies = units[units["alive"] & ~units["ally"]]
+    assert_allclose([enemies["goal_x"].mean(), enemies["goal_y"].mean()], [4.5, 4.3], atol=1)
+
+
+def test_a_spine_crawler_begins_in_sight_of_a_stock_start():
+    sides = {"ally_types": ["stalker"], "enemy_types": ["spine_crawler"]}
+    for text in battles(20, **sides, terrains=["strip"], starts=["stock"]):
+        assert np.linalg.norm(places(text, "ally")[0] - places(text, "enemy")[0]) < 10
