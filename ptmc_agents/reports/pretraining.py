@@ -23,7 +23,6 @@ class _Shared:
     """One tacit model for each seed, and the tasks and methods that use them."""
 
     models: list[dict[str, Any]]
-    is_fitted: bool  # to a set number of steps, so no threshold stopped it
     tasks: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
@@ -49,7 +48,8 @@ def sections(suite: Suite) -> list[Section]:
     for each in shared:
         task = _and_others(each.tasks)
         label = _and_others(each.labels)
-        met = math.nan if each.is_fitted else sum(bool(model["learned"]) for model in each.models)
+        is_fitted = all(map(_was_fitted, each.models))
+        met = math.nan if is_fitted else sum(bool(model["learned"]) for model in each.models)
         row: list[Cell] = [task, label, len(each.models), met]
         for value in _mean_and_deviation([model["steps"] for model in each.models]):
             row.append(value if math.isnan(value) else round(value))
@@ -74,12 +74,16 @@ def _shared_models(suite: Suite) -> list[_Shared]:
     for task in suite.tasks:
         for label, results in task.tacit.items():
             models = [result.tacit for result in results if result.tacit]
-            is_fitted = bool(results[0].setup.settings.get("pretrain_fit_steps"))
-            entry = shared.setdefault(canonical(models), _Shared(models, is_fitted))
+            entry = shared.setdefault(canonical(models), _Shared(models))
             entry.tasks.append(task.name)
             entry.titles.append(task.title)
             entry.labels.append(label)
     return list(shared.values())
+
+
+def _was_fitted(model: dict[str, Any]) -> bool:
+    """A model that RL trained has the metrics of the check that it passed, or else was cut off."""
+    return bool(model["learned"]) and not model["metrics"]
 
 
 def _and_others(names: list[str]) -> str:

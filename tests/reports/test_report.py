@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import ptmc_agents
+from ptmc_agents import store
 from ptmc_agents.cli.main import main
 from ptmc_agents.reports.states import visit
 from ptmc_agents.runs.folder import RunFolder
@@ -50,8 +51,10 @@ def test_a_comparison(drawn):
 
 
 def test_a_fitted_tacit_model_is_not_said_to_have_met_thresholds():
-    run("ptmc-mappo", 0, [10, 40, 50, 50], "by RL", tacit=60)
-    run("ptmc-mappo", 0, [10, 40, 50, 50], "fitted", tacit=64, pretrain_fit_steps=64)
+    # Each run was lent its model, so its own settings say the opposite.
+    run("ptmc-mappo", 0, [10, 40, 50, 50], "by RL", tacit=60, pretrain_fit_steps=64)
+    fitted = run("ptmc-mappo", 0, [10, 40, 50, 50], "fitted", tacit=64)
+    store.save(fitted / "tacit.safetensors", "tacit model", {"steps": 64, "learned": True, "metrics": {}})
     report()
     assert table("tacit", "method", "met thresholds", "steps") == [["by RL", 1, 60], ["fitted", "", 64]]
 

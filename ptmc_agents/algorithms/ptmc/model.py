@@ -20,8 +20,8 @@ class TacitModel:
         env: The task that it was trained on.
         seed: The seed of its run.
         steps: The steps that it took, which are charged to every run that uses it. An actor's are not.
-        learned: Whether it met its thresholds, as opposed to its cap. One that was fitted has neither.
-        metrics: The result of its last check, if it had any.
+        learned: Whether it met its thresholds, as opposed to its cap. It is true of a fitted one.
+        metrics: The result of its last check, if it had any. A fitted one has none.
     """
 
     policy: Policy
