@@ -25,6 +25,9 @@ _RECIPE: dict[str, Any] = dict(
     warm_start=0.0,
     alpha_tac=0.0,
 )
+# A greedy actor takes the best advice every time, so backing away must rank below acting. Left alone early,
+# it learns to put off a battle, since the value of waiting is slow to fall.
+_FOR_A_Q_LEARNER: dict[str, Any] = dict(guided=True, retreat=1.5, tutor_steps=100_000)
 # These apply only to a tacit model that is trained by RL, so a user who gives one gets such a model.
 _QUICK_RL: dict[str, Any] = dict(
     pretrain_gamma=0.0, pretrain_lr=4e-3, pretrain_rollout=8, pretrain_test_steps=1000
@@ -56,7 +59,7 @@ class _PlusPPOSettings(PtmcPPOSettings):
 @dataclass(frozen=True)
 class _PlusQSettings(PtmcQSettings):
     implies: ClassVar[Overrides] = _IMPLIED
-    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _EDITION_1}}
+    former: ClassVar[Mapping[int, Overrides]] = {1: {EVERY_TASK: _EDITION_1 | dict(tutor_steps=20_000)}}
 
 
 class PtmcPlus(Ptmc):
@@ -66,7 +69,7 @@ class PtmcPlus(Ptmc):
     @override
     def default_settings(cls, learner_type: type[Learner]) -> Settings:
         if learner_type.score_kind == "values":
-            return _PlusQSettings(**_RECIPE, **_QUICK_RL, guided=True)
+            return _PlusQSettings(**_RECIPE | _FOR_A_Q_LEARNER, **_QUICK_RL)
         return _PlusPPOSettings(**_RECIPE, **_QUICK_RL, pretrain_entropy=0.1, tutor_steps=10_000)
 
 
