@@ -3,6 +3,7 @@
     python benchmarks/add_to_zoo.py corridor runs/corridor
     python benchmarks/add_to_zoo.py corridor runs/corridor --tacit
     python benchmarks/add_to_zoo.py corridor tacit.safetensors --command "ptmc pretrain ..."
+    python benchmarks/add_to_zoo.py generalist runs/pupil --command "sh ..." --steps 22400000
 
 A name may have both an actor and a tacit model. Nothing is written unless the zoo stays under its limit.
 """
@@ -75,19 +76,24 @@ def changed_settings(config: RunConfig) -> dict:
         given |= differing
 
 
-def stage_actor(name: str, source: RunFolder, command: str | None, staged: Path) -> zoo.Card:
+def stage_actor(
+    name: str, source: RunFolder, command: str | None, steps: int | None, staged: Path
+) -> zoo.Card:
     """Score a run's last actor, and write it with its config.
 
     Args:
         name: The entry's name.
         source: The run.
         command: What made it, or None to work that out.
+        steps: How many it took, or None to work that out.
         staged: An empty folder to write into.
     """
     config = source.read_config()
     require_builtin(config.env, config.env_args)
-    if config.imported or not source.actor(config.steps).is_file():
+    if not source.actor(config.steps).is_file():
         raise InputError(f"{source.path} is not a finished run")
+    if config.imported and not (command and steps):
+        raise InputError(f"{source.path} holds no training; say with --command and --steps how it was made")
     policy = source.load_actor(config.steps)
     require_builtin_code(policy)
     if config.tacit and command is None:
@@ -98,7 +104,7 @@ def stage_actor(name: str, source: RunFolder, command: str | None, staged: Path)
             )
     command = command or command_of(config)
     scores = ptmc_agents.evaluate(policy, episodes=EPISODES, seed=FIRST_SEED)
-    steps = steps_behind(config)
+    steps = steps or steps_behind(config)
     folder = RunFolder(staged)
     folder.save_actor(config.steps, policy)
     defaults = {key: value for key, value in vars(RunSettings()).items() if key in LEFT_OUT - {"evals"}}
@@ -168,7 +174,9 @@ def require_builtin_code(policy: ptmc_agents.Policy) -> None:
             raise InputError(f"a shipped policy cannot need the plug-in {name}")
 
 
-def add(name: str, source: Path, tacit: bool = False, command: str | None = None) -> zoo.Card:
+def add(
+    name: str, source: Path, tacit: bool = False, command: str | None = None, steps: int | None = None
+) -> zoo.Card:
     """Add an entry, in place of any of that name and kind.
 
     Args:
@@ -176,6 +184,7 @@ def add(name: str, source: Path, tacit: bool = False, command: str | None = None
         source: A run folder, or a tacit model's file.
         tacit: Whether to take a run's tacit model, and not its actor.
         command: What made it, or None to work that out from the run's config.
+        steps: How many an actor took, or None to work that out too.
     """
     if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII):
         raise InputError(f"a name is made of letters, digits, _ and -, not {name!r}")
@@ -185,7 +194,7 @@ def add(name: str, source: Path, tacit: bool = False, command: str | None = None
         if tacit or source.is_file():
             card = stage_tacit(name, source, command, staged)
         else:
-            card = stage_actor(name, RunFolder(source), command, staged)
+            card = stage_actor(name, RunFolder(source), command, steps, staged)
         (staged / f"{card.kind}.json").write_text(json.dumps(dataclasses.asdict(card), indent=2) + "\n")
         replaced = [entry / path.name for path in staged.iterdir()]
         size = size_of(zoo.ROOT) - sum(map(size_of, replaced)) + size_of(staged)
@@ -214,6 +223,7 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="a finished run, or a tacit model's file")
     parser.add_argument("--tacit", action="store_true", help="take the run's tacit model, and not its actor")
     parser.add_argument("--command", help="what made it (default: worked out from the run's config)")
+    parser.add_argument("--steps", type=int, help="how many an actor took (default: worked out too)")
     try:
         card = add(**vars(parser.parse_args()))
     except InputError as error:

@@ -6,7 +6,8 @@
 `play` sets it, with no further training, beside SMAC's scripted heuristic on every stock task.
 
 `learn` trains on hard maps from it and from scratch. Each run stops at its first evaluation that reaches
-the goal, and its curve joins `curves.json` in --out. A run that is already there is not done again.
+the goal, but not within its first 50k steps, which show whether the hand-over keeps what it knows. Its
+curve joins `curves.json` in --out. A run that is already there is not done again.
 """
 
 import argparse
@@ -33,12 +34,15 @@ SEEDS = (5, 6)
 # The budget over which the learning rate fades from scratch, as in the studies of the unit networks.
 BUDGETS = {
     "5m_vs_6m": 2_000_000,
-    "8m_vs_9m": 2_000_000,
+    "8m_vs_9m": 800_000,
     "MMM2": 800_000,
     "3s5z_vs_3s6z": 800_000,
     "corridor": 800_000,
+    "6h_vs_8z": 2_000_000,
+    "so_many_baneling": 800_000,
 }
-HEAD_START = 0.25  # the share of that budget that a run from the generalist has
+LEAST_STEPS = 50_000
+HEAD_START = 0.2  # the share of that budget that a run from the generalist has
 STARTS: dict[str, dict[str, Any]] = {
     "scratch": {"algo": "mappo"},
     "init": {"algo": "mappo", "init": GENERALIST},
@@ -67,14 +71,14 @@ def _play(args: argparse.Namespace) -> None:
 
 
 def _train(name: str, start: str, seed: int, out: Path) -> dict[str, list[float]]:
-    """Return the evaluations of one run, up to the first that reaches the goal."""
+    """Return the evaluations of one run, until it has taken LEAST_STEPS and is at the goal."""
     curve: dict[str, list[float]] = {"steps": [], "wall_s": [], "eval/win_rate": []}
 
     def on_row(row: Row) -> None:
         if "eval/win_rate" in row:
             for key, values in curve.items():
                 values.append(row[key])
-            if row["eval/win_rate"] >= GOAL:
+            if row["eval/win_rate"] >= GOAL and row["steps"] >= LEAST_STEPS:
                 raise _ReachedGoalError
 
     its_settings = settings_of(ptmc_agents.load(GENERALIST))

@@ -50,7 +50,7 @@ class RunConfig:
         preset: The presets that were used, joined by commas.
         tacit: Where the run's tacit model came from, if it was not trained in the run.
         init: The run whose actor this one starts from.
-        imported: The file that the actor was read from, if the folder holds no training of ours.
+        imported: Where the actor came from, such as a file, if the folder holds no training.
         versions: The versions of ptmc and its libraries.
         edition: The edition of the defaults that the settings were resolved with.
         fingerprint: The task's digest of its rules and unit data. It is empty in format 1.
