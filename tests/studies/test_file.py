@@ -234,7 +234,7 @@ SHIPPED = {  # runs, tacit models, steps
     "prior-4-corridor": (3 * 3, 2 * 3, 300_000),
     "prior-5-6h-vs-8z": (3 * 3, 2 * 3, 600_000),
     "prior-6-parts": (9 * 3, 3, 150_000),
-    "prior-7-protoss-seeds": (2 * 8, 8, 240_000),
+    "prior-7-protoss-seeds": (2 * 11, 11, 240_000),
     "prior-8-qmix-combat": (2 * 3, 3, 200_000),
     "units-1-predator-prey": (2 * 5, 0, 200_000),
     "units-2-small-maps": (2 * 3 * 3 + 3 + 3, 0, 300_000),
