@@ -58,12 +58,13 @@ def define_pretrain(parser: Parser) -> Action:
 
 def _train(parser: Parser, given: Arguments) -> None:
     if "resume" in given:
-        folder = RunFolder(given.pop("resume"))
+        source = given.pop("resume")
+        folder = RunFolder(source)
         if given.keys() - set(_WITH_RESUME):
             parser.error(f"--resume takes no other option but {_RESUME_FLAGS}: a run keeps its settings")
         config = folder.read_config()
         progress = show_progress(config.algo, given.get("steps", config.steps))
-        work = functools.partial(api.resume, folder.path, **given)
+        work = functools.partial(api.resume, source, **given)
     else:
         parser.require(given, "algo", "env")
         name = re.sub(r"[:/\\]", "-", given["algo"])  # Windows allows no colon in a folder's name

@@ -126,3 +126,10 @@ def test_the_zoo_is_never_written_to_or_overfilled(hunt, source, monkeypatch):
         add_to_zoo.add("another", source)
     assert sorted(zoo.ROOT.rglob("*")) == before
     assert not any(str(source).encode() in path.read_bytes() for path in before if path.is_file())
+
+
+def test_the_command_refuses_to_resume_a_shipped_policy_and_leaves_it_alone(hunt, capsys):
+    before = set(zoo.ROOT.rglob("*"))
+    assert main(["train", "--resume", "zoo:hunt"]) != 0
+    assert "is a shipped policy" in capsys.readouterr().err
+    assert set(zoo.ROOT.rglob("*")) == before
